@@ -1,0 +1,16 @@
+// What a stage's WGSL may use, with empty bodies: a stage is checked alone against these, so it can
+// name nothing else in the kernel. stage.wgsl has the real ones. One declaration a line.
+const THREADS = 64u;
+const UNFINISHED = 0xffffffffu;
+struct Slot { thread: u32, records: u32, phase: u32, round: u32, ends_batch: bool, ends_stream: bool }
+fn param(i: u32) -> u32 { return 0u; }
+fn input(i: i32) -> In { return In(); }
+fn input_word(i: i32) -> u32 { return 0u; }
+fn output(i: u32, value: Out) {}
+fn state(i: u32) -> u32 { return 0u; }
+fn set_state(i: u32, value: u32) {}
+fn scratch(i: u32) -> u32 { return 0u; }
+fn set_scratch(i: u32, value: u32) {}
+fn post(thread: u32, value: vec4u) {}
+fn peek(thread: u32) -> vec4u { return vec4u(); }
+fn stream_position() -> vec2u { return vec2u(); }

@@ -1,0 +1,158 @@
+// The kernel of both modes: one bounded dispatch in which each workgroup serves its lanes in turn.
+// The constants in capitals and `process_slot` are generated for each pipeline.
+
+struct Lease {
+    number: u32,
+    // Loop iterations that this lease may spend, and what one look at a lane counts for.
+    budget: u32,
+    poll_cost: u32,
+    // A resident lease polls the doorbells, and ends when their epoch is no longer this one.
+    resident: u32,
+    epoch: u32,
+    // Any other lease stops at `end_cursor`, or one later on the lanes below `end_lane`.
+    end_cursor: u32,
+    end_lane: u32,
+    // Comes from the host because a loop with a literal bound would be unrolled, and always pass.
+    canary: u32,
+}
+
+var<immediate> lease: Lease;
+// Device-local: costs and parameters, then each lane's cursor, state and buffers.
+@group(0) @binding(4) var<storage, read_write> arena: array<u32>;
+// The last lease in which some workgroup ran out of budget.
+@group(0) @binding(5) var<storage, read_write> spent_lease: atomic<u32>;
+
+// What one invocation learnt of a lane: flags, and the slot's descriptor if DESCRIBED.
+var<workgroup> news: vec2u;
+const READY = 1u;
+const DESCRIBED = 2u;
+const STOP = 4u;
+
+var<workgroup> fault: atomic<u32>;
+var<private> lane_at: u32;
+
+// A slot being served. Offsets count vec4s.
+struct Job {
+    thread: u32,
+    descriptor: u32,
+    input_at: u32,
+    output_at: u32,
+}
+
+fn look(lane: u32, cursor: u32) -> vec2u {
+    var published = lease.end_cursor + u32(lane < lease.end_lane);
+    var flags = 0u;
+    var descriptor = 0u;
+    if lease.resident != 0u {
+        let doorbell = doorbells[min(lane, LANES - 1u) * DOORBELL_STRIDE];
+        published = doorbell.x;
+        descriptor = doorbell.y;
+        flags = DESCRIBED * u32((doorbell.y >> TOP_SHIFT) == (cursor & 0xffu)) | STOP * u32(doorbell.z != lease.epoch);
+        if GROUPS > 1u {
+            flags |= STOP * u32(atomicLoad(&spent_lease) == lease.number);
+        }
+    }
+    return vec2u(flags | READY * u32(lane < LANES && i32(published - cursor) > 0), descriptor);
+}
+
+// Some drivers end every loop early once a dispatch has looped too much, and carry on.
+fn run_canary() {
+    var laps = 0u;
+    for (; laps < lease.canary; laps++) {}
+    if laps != lease.canary {
+        atomicStore(&fault, FAULT_LOOP_LIMIT);
+    }
+}
+
+// Processes a slot and publishes its result. Returns UNFINISHED, or the fault, which is 0 for none.
+fn serve_slot(job: Job, lane: u32, cursor: u32) -> u32 {
+    let records = process_slot(job);
+    let finished = !RESUMABLE || records != UNFINISHED;
+    let result_at = lane * REPORT_STRIDE + RESULTS_AT + (cursor & (SLOTS - 1u));
+    run_canary();
+    if job.thread == 0u {
+        reports[result_at] = records | (job.descriptor & (ENDS_BATCH | ENDS_STREAM));
+    }
+    storageBarrier();
+    workgroupBarrier();
+    let failure = atomicLoad(&fault);
+    if failure != 0u {
+        if job.thread == 0u {
+            reports[result_at] = failure << TOP_SHIFT;
+        }
+        storageBarrier();
+    }
+    if job.thread == 0u && (finished || failure != 0u) {
+        reports[lane * REPORT_STRIDE] = cursor + 1u;
+        arena[lane_at + CURSOR_AT] = cursor + 1u;
+    }
+    return select(UNFINISHED, failure, finished || failure != 0u);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) group: vec3u) {
+    if thread == 0u {
+        atomicStore(&fault, 0u);
+    }
+    var cursors: array<u32, TURNS>;
+    for (var i = 0u; i < TURNS; i++) {
+        cursors[i] = arena[LANES_AT + min(group.x + i * GROUPS, LANES - 1u) * LANE_WORDS + CURSOR_AT];
+    }
+    var turn = TURNS - 1u;
+    var looks = 0u;
+    var spent = 0u;
+    var chose_to_leave = false;
+    loop {
+        // Polling has a loop of its own: a software driver steps through even the branches it skips.
+        var seen: vec2u;
+        var misses = 0u;
+        loop {
+            turn = (turn + 1u) % TURNS;
+            if thread == 0u {
+                news = look(group.x + turn * GROUPS, cursors[turn]);
+            }
+            seen = workgroupUniformLoad(&news);
+            looks++;
+            misses++;
+            spent += lease.poll_cost;
+            let over = (seen.x & STOP) != 0u || spent >= lease.budget || (lease.resident == 0u && misses >= TURNS);
+            if (seen.x & READY) != 0u || (over && looks >= TURNS) {
+                break;
+            }
+        }
+        chose_to_leave = (seen.x & READY) == 0u;
+        if chose_to_leave {
+            break;
+        }
+
+        storageBarrier();
+        let lane = group.x + turn * GROUPS;
+        let cursor = cursors[turn];
+        let slot = lane * SLOTS + (cursor & (SLOTS - 1u));
+        var job = Job(thread, seen.y, slot * INPUT_STRIDE, slot * OUTPUT_STRIDE);
+        if (seen.x & DESCRIBED) == 0u {
+            job.descriptor = inputs[job.input_at].x;
+        }
+        spent += arena[COSTS_AT + 32u - countLeadingZeros(job.descriptor & COUNT_MASK)];
+        // The first round is always served, so that no lane starves.
+        chose_to_leave = looks > TURNS && ((seen.x & STOP) != 0u || spent > lease.budget);
+        if chose_to_leave {
+            break;
+        }
+
+        lane_at = LANES_AT + lane * LANE_WORDS;
+        let outcome = serve_slot(job, lane, cursor);
+        cursors[turn] += u32(outcome == 0u);
+        chose_to_leave = outcome != 0u && outcome != UNFINISHED;
+        if chose_to_leave {
+            break;
+        }
+    }
+    // An invocation that the driver threw out of the loop must not be missed by those still in it.
+    if !chose_to_leave {
+        atomicStore(&fault, FAULT_LOOP_LIMIT);
+    }
+    if GROUPS > 1u && thread == 0u && spent >= lease.budget {
+        atomicStore(&spent_lease, lease.number);
+    }
+}

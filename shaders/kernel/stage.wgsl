@@ -1,0 +1,85 @@
+// Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
+// the work around a call of `process`. Every index is clamped to the stage's own part of the arena.
+// `decode`, `encode`, `words_at` and `store` are generated for the stage's types.
+
+var<private> first_word: u32;
+var<private> first_output: u32;
+var<private> slot_position: vec2u;
+
+fn input_word(i: i32) -> u32 { return arena[lane_at + INPUT_AT + min(first_word + u32(i), LAST_INPUT)]; }
+fn input(i: i32) -> In { return decode(words_at(i)); }
+
+fn emit(i: u32, words: OutWords) {
+    if i < OUTPUT_SAMPLES - first_output {
+        store(first_output + i, words);
+    }
+}
+
+fn output(i: u32, value: Out) { emit(i, encode(value)); }
+fn state(i: u32) -> u32 { return arena[lane_at + STATE_AT + min(i, LAST_STATE)]; }
+fn set_state(i: u32, value: u32) { arena[lane_at + STATE_AT + min(i, LAST_STATE)] = value; }
+fn scratch(i: u32) -> u32 { return arena[lane_at + SCRATCH_AT + min(i, LAST_SCRATCH)]; }
+fn set_scratch(i: u32, value: u32) { arena[lane_at + SCRATCH_AT + min(i, LAST_SCRATCH)] = value; }
+fn stream_position() -> vec2u { return slot_position; }
+
+fn yielded(phase: u32, records: u32) -> u32 {
+    let end = phase + records;
+    return end / PERIOD + u32(end % PERIOD != 0u) - u32(phase != 0u);
+}
+
+fn copy_history(thread: u32, source: u32, destination: u32) {
+    for (var i = thread; i < HISTORY_WORDS; i += THREADS) {
+        arena[lane_at + destination + i] = arena[lane_at + source + i];
+    }
+}
+
+fn run(job: Job, progress: Progress) -> u32 {
+    // Position, phase, and how many old records to process again for the sake of the next stage.
+    var place = vec4u();
+    let carried_at = lane_at + POSITION_AT;
+    if HAS_POSITIONS {
+        place = inputs[job.input_at + 1u + STAGE];
+    } else if CARRIES_POSITION {
+        place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u], 0u);
+    }
+    let records = place.w + progress.records;
+    let redone = yielded(place.z, place.w);
+    slot_position = place.xy;
+    first_word = (LEAD - place.w) * RECORD_WORDS;
+    first_output = (NEXT_LEAD - redone) * OUTPUT_CHANNELS;
+    if HAS_POSITIONS && NEXT_LEAD > 0u {
+        // What lies before the start of the stream is zero.
+        for (var i = job.thread; i < first_output * STORED_WORDS; i += THREADS) {
+            arena[lane_at + OUTPUT_AT + i] = 0u;
+        }
+    }
+    if HISTORY_WORDS > 0u {
+        copy_history(job.thread, HISTORY_AT, INPUT_AT);
+        storageBarrier();
+    }
+
+    let marks = job.descriptor;
+    var written = process(Slot(job.thread, records, place.z, progress.round, (marks & ENDS_BATCH) != 0u, (marks & ENDS_STREAM) != 0u));
+    storageBarrier();
+    if job.thread == 0u {
+        agreed_count = written;
+    }
+    written = workgroupUniformLoad(&agreed_count);
+    if RESUMABLE && written == UNFINISHED {
+        return UNFINISHED;
+    }
+    if select(written > OUTPUT_RECORDS, written != yielded(place.z, records), FIXED_RATE) {
+        atomicStore(&fault, FAULT_BAD_COUNT);
+        written = redone;
+    }
+
+    if HISTORY_WORDS > 0u {
+        copy_history(job.thread, INPUT_AT + records * RECORD_WORDS, HISTORY_AT);
+    }
+    if CARRIES_POSITION && job.thread == 0u {
+        arena[carried_at] = place.x + records;
+        arena[carried_at + 1u] = place.y + u32(place.x + records < records);
+        arena[carried_at + 2u] = (place.z + records) % PERIOD;
+    }
+    return written - redone;
+}

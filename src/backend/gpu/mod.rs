@@ -1,0 +1,112 @@
+//! The GPU back end: chooses memory and mode, builds the kernel, and hands it to the keeper.
+
+mod keeper;
+mod launcher;
+mod readback;
+
+use std::sync::Arc;
+
+use super::{Info, Request, Started, Status};
+use crate::error::{ensure, error};
+use crate::gpu::self_test::{self, Verdict};
+use crate::gpu::{Gpu, Kernel, RingBuffers};
+use crate::pipeline::{Chain, Layout, Sizing};
+use crate::ring::{Geometry, Ring};
+use crate::{Backend, Memory, Mode, Result};
+use launcher::{Completion, Launcher};
+use readback::Readback;
+
+pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> Result<Started> {
+    let gpu = Arc::new(Gpu::open(adapter)?);
+    let layout = Arc::new(Layout::new(chain, sizing(&gpu, request)?)?);
+    let geometry = request.geometry(&layout)?;
+    let (memory, verdict) = choose_memory(&gpu, request.memory, &geometry)?;
+
+    let mut info = Info {
+        adapter: gpu.info.name.clone(),
+        driver: gpu.driver(),
+        software: gpu.is_software(),
+        can_persist: verdict.is_ok(),
+        ..Info::new(Backend::Gpu, memory, &layout, &geometry)
+    };
+    let residence = verdict.map_err(|why| {
+        error!(Unsupported, "persistent mode is not possible on {}: {why}. Use per-batch mode", gpu.info.name)
+    });
+    let mode = match (request.mode, &residence) {
+        (Some(Mode::Persistent), Err(refusal)) => return Err(refusal.clone()),
+        (Some(mode), _) => mode,
+        (None, Ok(_)) => Mode::Persistent,
+        (None, Err(refusal)) => {
+            info.notes.extend(
+                (request.memory != Some(Memory::Copy)).then(|| format!("running per batch, because {refusal}")),
+            );
+            Mode::PerBatch
+        }
+    };
+
+    let (rings, ends, completion) = if memory == Memory::Copy {
+        let (ends, servers) = Ring::on_heap(geometry)?;
+        (
+            RingBuffers::copied(&gpu, &geometry)?,
+            ends,
+            Completion::Copied(Readback::new(&gpu, &layout, geometry, servers)?),
+        )
+    } else {
+        let (rings, ends) = RingBuffers::mapped(&gpu, geometry, memory, residence.is_err())?;
+        (rings, ends, if residence.is_ok() { Completion::Polled } else { Completion::Fenced })
+    };
+    let kernel = Kernel::new(&gpu, &layout, &geometry, rings)?;
+    let status = Status::new(mode);
+    let per_poll = residence.as_ref().ok().map(|evidence| evidence.per_poll);
+    let launcher =
+        Launcher::new(gpu.clone(), kernel, layout.clone(), ends.ring.clone(), status.clone(), completion, per_poll);
+    let driver = keeper::start(gpu, launcher, ends.ring.clone(), status.clone(), residence.err(), request.park_after)?;
+    Ok(Started { driver, status, layout, ends, info })
+}
+
+fn sizing(gpu: &Gpu, request: &Request) -> Result<Sizing> {
+    let limits = gpu.device.limits();
+    let widest = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize;
+    let threads = request.threads.unwrap_or(gpu.tuning.threads.min(1 << widest.ilog2()));
+    ensure!(
+        threads <= widest,
+        Unsupported,
+        "a workgroup on {} has at most {widest} threads: ask for no more",
+        gpu.info.name
+    );
+    Ok(Sizing {
+        lanes: request.lanes.unwrap_or(gpu.tuning.default_lanes),
+        groups: gpu.tuning.max_groups,
+        threads,
+        slot_bytes: request.slot_bytes,
+        cost_limit: gpu.usable_iterations().map(u64::from),
+    })
+}
+
+/// The placement that was named, or else the fastest that passes the self-test, with its verdict.
+fn choose_memory(gpu: &Gpu, named: Option<Memory>, geometry: &Geometry) -> Result<(Memory, Verdict)> {
+    match named {
+        Some(Memory::Copy) => return Ok((Memory::Copy, Err("`copy` memory is not mapped".into()))),
+        Some(memory) => {
+            return Ok((memory, self_test::quick(gpu, memory)?.map_err(|why| format!("with `{memory}` memory, {why}"))));
+        }
+        None => {}
+    }
+    let mut tested: Vec<(Memory, [usize; 2], Verdict)> = Vec::new();
+    let mut obstacle = String::new();
+    for memory in [Memory::Host, Memory::Mixed, Memory::Device] {
+        match gpu.memory_for(memory, geometry) {
+            Ok(types) if tested.iter().any(|(_, earlier, _)| *earlier == types) => {}
+            Ok(types) => tested.push((memory, types, self_test::quick(gpu, memory)?)),
+            Err(why) => obstacle = why,
+        }
+    }
+    let best =
+        tested.into_iter().min_by_key(|(.., verdict)| verdict.as_ref().map(|evidence| evidence.per_slot).map_err(drop));
+    Ok(match best {
+        Some((memory, _, verdict)) => {
+            (memory, verdict.map_err(|why| format!("no memory passed the self-test (with `{memory}`, {why})")))
+        }
+        None => (Memory::Copy, Err(obstacle)),
+    })
+}

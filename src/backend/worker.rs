@@ -1,0 +1,51 @@
+//! A back end's thread, which reports its failure and is never waited for without limit.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use super::Status;
+use crate::error::{error, panic_text};
+use crate::limits::SHUTDOWN_TIMEOUT;
+use crate::{Error, ErrorKind, Result};
+
+/// Its owner tells the thread to end before dropping this.
+pub struct Worker {
+    thread: Option<JoinHandle<()>>,
+    ended: Mutex<mpsc::Receiver<()>>,
+}
+
+impl Worker {
+    /// A panic in `work` becomes an error of the kind `blame`.
+    pub fn spawn(
+        name: &str,
+        status: &Arc<Status>,
+        blame: ErrorKind,
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
+        let (status, (alive, ended)) = (status.clone(), mpsc::channel());
+        let run = move || {
+            let _alive = alive;
+            let panicked =
+                |panic: Box<_>| Err(Error::new(blame, format!("the stream ended in a panic: {}", panic_text(&*panic))));
+            if let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) {
+                status.fail(error);
+            }
+        };
+        let thread = std::thread::Builder::new().name(name.into()).spawn(run);
+        let thread =
+            thread.map_err(|cause| error!(Unsupported, "cannot start a thread: {cause}. Raise the process's limit"))?;
+        Ok(Self { thread: Some(thread), ended: Mutex::new(ended) })
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // A thread that is stuck keeps whatever it uses alive, so abandoning it is safe.
+        let ended = self.ended.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if ended.recv_timeout(SHUTDOWN_TIMEOUT) == Err(RecvTimeoutError::Disconnected) {
+            drop(self.thread.take().map(JoinHandle::join));
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The half of an engine that results come out of.
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::control::Control;
+use super::outlet::Outlet;
+use super::wait::Wait;
+use crate::{Record, Result};
+
+/// What a call that does not wait for ever found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Received<T> {
+    /// The next result.
+    Ready(T),
+    /// Nothing yet.
+    Pending,
+    /// The stream has ended, and every result has been delivered.
+    End,
+}
+
+impl<T> Received<T> {
+    /// The result, if there is one.
+    pub fn ready(self) -> Option<T> {
+        if let Self::Ready(result) = self { Some(result) } else { None }
+    }
+
+    fn map<U>(self, function: impl FnOnce(T) -> U) -> Received<U> {
+        match self {
+            Self::Ready(result) => Received::Ready(function(result)),
+            Self::Pending => Received::Pending,
+            Self::End => Received::End,
+        }
+    }
+}
+
+/// Receives one result of `Out` for each batch, in the order in which they were pushed.
+pub struct Consumer<Out> {
+    outlet: Outlet,
+    /// The start of a batch whose end had not arrived when a pull gave up.
+    partial: Vec<Out>,
+    /// That start, once `read` has lent it out.
+    lent: Vec<Out>,
+    control: Control,
+}
+
+impl<Out: Record> Consumer<Out> {
+    pub(super) fn new(outlet: Outlet, control: Control) -> Self {
+        Self { outlet, partial: Vec::new(), lent: Vec::new(), control }
+    }
+
+    /// The engine's counters and mode.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    pub(super) fn is_owed_results(&self) -> bool {
+        self.outlet.is_owed_results(&self.control.shared)
+    }
+
+    /// Waits for the next batch's result; `None` at the end of the stream.
+    pub fn pull(&mut self) -> Result<Option<Vec<Out>>> {
+        Ok(self.pull_within(Wait::Indefinitely)?.ready())
+    }
+
+    /// The next batch's result, if all of it is ready.
+    pub fn try_pull(&mut self) -> Result<Received<Vec<Out>>> {
+        self.pull_within(Wait::Never)
+    }
+
+    /// Like [`Consumer::try_pull`], but waits up to `timeout`.
+    pub fn pull_timeout(&mut self, timeout: Duration) -> Result<Received<Vec<Out>>> {
+        self.pull_within(Wait::at_most(timeout))
+    }
+
+    /// Like [`Consumer::pull`], but appends to `output`, so nothing need be allocated. False at the end.
+    pub fn pull_into(&mut self, output: &mut Vec<Out>) -> Result<bool> {
+        output.append(&mut self.partial);
+        Ok(Self::assemble(&mut self.outlet, &self.control, output, Wait::Indefinitely)? != Received::End)
+    }
+
+    fn pull_within(&mut self, wait: Wait) -> Result<Received<Vec<Out>>> {
+        let received = Self::assemble(&mut self.outlet, &self.control, &mut self.partial, wait)?;
+        Ok(received.map(|()| std::mem::take(&mut self.partial)))
+    }
+
+    #[inline]
+    fn assemble(outlet: &mut Outlet, control: &Control, output: &mut Vec<Out>, wait: Wait) -> Result<Received<()>> {
+        loop {
+            let received = outlet.next(&control.shared, wait)?;
+            if let Received::Ready(_) = received {
+                output.extend_from_slice(bytemuck::cast_slice(outlet.results()));
+                outlet.release();
+            }
+            if received != Received::Ready(false) {
+                return Ok(received.map(drop));
+            }
+        }
+    }
+
+    /// Waits for the next slot, and lends its results where they lie; `None` at the end of the stream.
+    #[inline]
+    pub fn read(&mut self) -> Result<Option<Chunk<'_, Out>>> {
+        Ok(self.read_within(Wait::Indefinitely)?.ready())
+    }
+
+    /// Like [`Consumer::read`], but does not wait.
+    #[inline]
+    pub fn try_read(&mut self) -> Result<Received<Chunk<'_, Out>>> {
+        self.read_within(Wait::Never)
+    }
+
+    /// Like [`Consumer::read`], but waits only up to `timeout`.
+    pub fn read_timeout(&mut self, timeout: Duration) -> Result<Received<Chunk<'_, Out>>> {
+        self.read_within(Wait::at_most(timeout))
+    }
+
+    #[inline]
+    fn read_within(&mut self, wait: Wait) -> Result<Received<Chunk<'_, Out>>> {
+        if !self.partial.is_empty() {
+            self.lent = std::mem::take(&mut self.partial);
+            return Ok(Received::Ready(Chunk {
+                outlet: &mut self.outlet,
+                assembled: Some(&self.lent),
+                ends_batch: false,
+            }));
+        }
+        let received = self.outlet.next(&self.control.shared, wait)?;
+        Ok(received.map(|ends_batch| Chunk { outlet: &mut self.outlet, assembled: None, ends_batch }))
+    }
+}
+
+impl<Out> Drop for Consumer<Out> {
+    fn drop(&mut self) {
+        self.control.shared.consumer_gone.store(true, Relaxed);
+    }
+}
+
+/// One slot's results, read in place as a slice. Dropping it gives the slot back to the producer.
+pub struct Chunk<'a, Out> {
+    outlet: &'a mut Outlet,
+    assembled: Option<&'a [Out]>,
+    ends_batch: bool,
+}
+
+impl<Out> Chunk<'_, Out> {
+    /// Whether this is the last chunk of its batch's result.
+    pub fn ends_batch(&self) -> bool {
+        self.ends_batch
+    }
+}
+
+impl<Out: Record> Deref for Chunk<'_, Out> {
+    type Target = [Out];
+
+    #[inline]
+    fn deref(&self) -> &[Out] {
+        self.assembled.unwrap_or_else(|| bytemuck::cast_slice(self.outlet.results()))
+    }
+}
+
+impl<Out> Drop for Chunk<'_, Out> {
+    #[inline]
+    fn drop(&mut self) {
+        self.outlet.release();
+    }
+}

@@ -1,0 +1,117 @@
+//! What the two halves of an engine share, and the handle that watches and steers it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::inlet::Inlet;
+use crate::backend::{Driver, Info, Status};
+use crate::pipeline::Layout;
+use crate::ring::{Bell, Ring};
+use crate::{Mode, Result};
+
+pub struct Shared {
+    pub driver: Box<dyn Driver>,
+    pub status: Arc<Status>,
+    pub ring: Arc<Ring>,
+    pub layout: Arc<Layout>,
+    pub info: Info,
+    pub stall_timeout: Duration,
+    pub consumer_bell: Bell,
+    pub consumer_gone: AtomicBool,
+    pub producer_gone: AtomicBool,
+    pub producer_panicked: AtomicBool,
+    /// Left by the producer, so that the consumer can send the stream's last slot when there is room.
+    pub left_inlet: Mutex<Option<Inlet>>,
+    pub pushed: CachePadded<Tally>,
+    pub pulled: CachePadded<Tally>,
+}
+
+/// Counters with a single writer, which therefore needs no locked instruction.
+#[derive(Default)]
+pub struct Tally {
+    records: AtomicU64,
+    batches: AtomicU64,
+}
+
+impl Tally {
+    pub fn batches(&self) -> u64 {
+        self.batches.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn add(&self, records: usize, ends_batch: bool) {
+        self.records.store(self.records.load(Relaxed) + records as u64, Relaxed);
+        self.batches.store(self.batches.load(Relaxed) + u64::from(ends_batch), Relaxed);
+    }
+}
+
+/// An engine's counters. They are always on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Records pushed.
+    pub records_in: u64,
+    /// Records that the consumer has taken from the ring.
+    pub records_out: u64,
+    /// Batches pushed.
+    pub batches: u64,
+    /// Batches that the consumer has taken from the ring.
+    pub batches_out: u64,
+    /// Dispatches submitted for this stream, in either mode; 0 on the CPU back end.
+    pub launches: u64,
+    /// Changes of mode.
+    pub switches: u64,
+}
+
+/// Watches and steers an engine from any thread. The device stays open until every handle is dropped.
+#[derive(Clone)]
+pub struct Control {
+    pub(super) shared: Arc<Shared>,
+}
+
+impl Control {
+    /// What the engine runs on, and what it chose there.
+    pub fn info(&self) -> &Info {
+        &self.shared.info
+    }
+
+    /// The mode that the stream is in now.
+    pub fn mode(&self) -> Mode {
+        self.shared.status.mode()
+    }
+
+    /// Switches a live stream. No record is lost, repeated or reordered, and state carries over.
+    ///
+    /// Returns once the queue has changed hands, which takes at most the slots that are being served.
+    pub fn set_mode(&self, mode: Mode) -> Result<()> {
+        self.shared.status.check()?;
+        self.shared.driver.set_mode(mode)
+    }
+
+    /// The counters so far.
+    pub fn stats(&self) -> Stats {
+        let Shared { pushed, pulled, status, .. } = &*self.shared;
+        Stats {
+            records_in: pushed.records.load(Relaxed),
+            records_out: pulled.records.load(Relaxed),
+            batches: pushed.batches(),
+            batches_out: pulled.batches(),
+            launches: status.launches.load(Relaxed),
+            switches: status.switches.load(Relaxed),
+        }
+    }
+}
+
+impl std::fmt::Debug for Control {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Control")
+            .field("info", self.info())
+            .field("mode", &self.mode())
+            .field("stats", &self.stats())
+            .finish()
+    }
+}

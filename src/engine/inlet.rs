@@ -1,0 +1,115 @@
+//! The producer's side of the ring, in bytes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
+
+use super::control::Shared;
+use super::wait::Wait;
+use crate::Result;
+use crate::backend::Launch;
+use crate::error::ensure;
+use crate::pipeline::{Framer, Layout};
+use crate::ring::{Backoff, Descriptor, Writer};
+
+pub struct Inlet {
+    writer: Writer,
+    framer: Framer,
+    record_bytes: usize,
+    slot_records: usize,
+    sequence: u64,
+    /// Whether the last slot left its batch unfinished.
+    pub mid_batch: bool,
+    /// Stands in for a reserved slot whose tail is needed later but would be slow to read back.
+    detour: Vec<u128>,
+}
+
+impl Inlet {
+    pub fn new(writer: Writer, layout: &Arc<Layout>, write_combined: bool) -> Self {
+        let framer = Framer::new(layout);
+        let detour = vec![0; if write_combined && framer.keeps_tail() { layout.input_stride() / 16 } else { 0 }];
+        let (record_bytes, slot_records) = (layout.chain.input.record_bytes(), layout.slot_records());
+        Self { writer, framer, record_bytes, slot_records, sequence: 0, mid_batch: false, detour }
+    }
+
+    /// The slots that a batch of this many records takes.
+    #[inline]
+    pub fn slots_for(&self, records: usize) -> usize {
+        records.div_ceil(self.slot_records).max(1)
+    }
+
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        self.writer.has_room(1)
+    }
+
+    /// Waits for this many free slots, and says whether there are.
+    #[inline]
+    pub fn await_room(&mut self, shared: &Shared, slots: usize, wait: Wait) -> Result<bool> {
+        let mut backoff = Backoff::default();
+        loop {
+            shared.status.check()?;
+            ensure!(
+                !shared.consumer_gone.load(Relaxed),
+                Closed,
+                "the consumer was dropped, so results have nowhere to go: keep it until the stream ends"
+            );
+            if self.writer.has_room(slots) {
+                return Ok(true);
+            }
+            if wait.left().is_zero() {
+                return Ok(false);
+            }
+            backoff.pause();
+        }
+    }
+
+    /// Copies as much of a batch as fits into one free slot. Returns the rest, unless that was all.
+    #[inline]
+    pub fn send<'a>(&mut self, shared: &Shared, batch: &'a [u8], launch: Launch) -> Option<&'a [u8]> {
+        let (records, rest) = batch.split_at(batch.len().min(self.slot_records * self.record_bytes));
+        let (front, room) = self.writer.area().split_at_mut(self.framer.records_at());
+        room[..records.len()].copy_from_slice(records);
+        self.framer.frame(front, records);
+        // A batch that fills the ring cannot wait for its own end.
+        let launch = if rest.is_empty() || !self.writer.has_room(2) { launch } else { Launch::NotYet };
+        self.publish(shared, Descriptor::new(records.len() / self.record_bytes, rest.is_empty(), false), launch);
+        (!rest.is_empty()).then_some(rest)
+    }
+
+    /// The first bytes of the free slot, to fill in place.
+    #[inline]
+    pub fn room(&mut self, bytes: usize) -> &mut [u8] {
+        match self.detour.is_empty() {
+            true => &mut self.writer.area()[self.framer.records_at()..][..bytes],
+            false => &mut bytemuck::cast_slice_mut(&mut self.detour)[..bytes],
+        }
+    }
+
+    /// Publishes what was put in [`Inlet::room`].
+    #[inline]
+    pub fn commit(&mut self, shared: &Shared, slot: Descriptor, launch: Launch) {
+        let bytes = slot.records() * self.record_bytes;
+        let (front, room) = self.writer.area().split_at_mut(self.framer.records_at());
+        if self.detour.is_empty() {
+            self.framer.frame(front, &room[..bytes]);
+        } else {
+            let records = &bytemuck::cast_slice(&self.detour)[..bytes];
+            room[..bytes].copy_from_slice(records);
+            self.framer.frame(front, records);
+        }
+        self.publish(shared, slot, launch);
+    }
+
+    #[inline]
+    fn publish(&mut self, shared: &Shared, slot: Descriptor, launch: Launch) {
+        self.writer.publish(slot);
+        shared.pushed.add(slot.records(), slot.ends_batch() && (self.mid_batch || !slot.ends_stream()));
+        self.mid_batch = !slot.ends_batch();
+        // Orders the publication before the looks at who is asleep.
+        fence(SeqCst);
+        shared.driver.published(self.sequence, launch);
+        shared.consumer_bell.ring_after_fence();
+        self.sequence += 1;
+    }
+}

@@ -1,0 +1,145 @@
+//! A running stream: a pipeline on a back end, with a producer and a consumer.
+
+mod consumer;
+mod control;
+mod inlet;
+mod options;
+mod outlet;
+mod producer;
+mod wait;
+
+pub use consumer::{Chunk, Consumer, Received};
+pub use control::{Control, Stats};
+pub use options::Options;
+pub use producer::{Producer, Pushed, Reservation};
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::backend::{Launch, Started};
+use crate::error::error;
+use crate::ring::Ends;
+use crate::{Error, Pipeline, Record, Result};
+use control::Shared;
+use inlet::Inlet;
+use outlet::Outlet;
+
+/// One stream through one [`Pipeline`].
+///
+/// Use it from one thread, where no call can deadlock on a full ring, or [`split`](Engine::split) it.
+pub struct Engine<In, Out> {
+    producer: Producer<In>,
+    consumer: Consumer<Out>,
+}
+
+impl<In: Record, Out: Record> Engine<In, Out> {
+    /// Starts a stream with every choice automatic. [`Options`] makes the choices yours.
+    pub fn open(pipeline: &Pipeline<In, Out>) -> Result<Self> {
+        Options::new().open(pipeline)
+    }
+
+    fn new(started: Started, stall_timeout: Duration) -> Self {
+        let Started { driver, status, layout, ends: Ends { ring, writer, reader }, info } = started;
+        let inlet = Inlet::new(writer, &layout, ring.input_is_write_combined());
+        let shared = Arc::new(Shared {
+            driver,
+            status,
+            ring,
+            layout,
+            info,
+            stall_timeout,
+            consumer_bell: Default::default(),
+            consumer_gone: Default::default(),
+            producer_gone: Default::default(),
+            producer_panicked: Default::default(),
+            left_inlet: Default::default(),
+            pushed: Default::default(),
+            pulled: Default::default(),
+        });
+        let (outlet, control) = (Outlet::new(reader, &shared), Control { shared });
+        Self { producer: Producer::new(inlet, control.clone()), consumer: Consumer::new(outlet, control) }
+    }
+
+    /// The engine's counters and mode. Clone it to steer from another thread.
+    pub fn control(&self) -> &Control {
+        self.producer.control()
+    }
+
+    /// The two halves, each of which can go to a thread of its own.
+    pub fn split(self) -> (Producer<In>, Consumer<Out>) {
+        (self.producer, self.consumer)
+    }
+
+    /// Sends a batch of any length and returns its result, after any that [`Engine::feed`] left under way.
+    pub fn process(&mut self, batch: &[In]) -> Result<Vec<Out>> {
+        let mut output = Vec::new();
+        self.process_into(batch, &mut output).map(|()| output)
+    }
+
+    /// Like [`Engine::process`], but appends to `output`, so nothing need be allocated.
+    pub fn process_into(&mut self, batch: &[In], output: &mut Vec<Out>) -> Result<()> {
+        let mut append = |results: &[Out]| {
+            output.extend_from_slice(results);
+            Ok(())
+        };
+        self.feed(batch, &mut append)?;
+        self.drain(append)
+    }
+
+    /// Sends a batch of any length without waiting for its result, so that batches overlap.
+    /// Whenever the ring is full, the oldest results go to `sink`, in order.
+    ///
+    /// If `sink` fails, the batch may be cut short, so the stream ends with that error.
+    pub fn feed<E: From<Error>>(
+        &mut self,
+        batch: &[In],
+        mut sink: impl FnMut(&[Out]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (inlet, shared) = self.producer.parts();
+        shared.layout.chain.input.whole_records(size_of_val(batch))?;
+        let mut rest = Some(bytemuck::cast_slice(batch));
+        while let Some(bytes) = rest {
+            if !inlet.has_room()
+                && let Some(chunk) = self.consumer.read()?
+            {
+                sink(&chunk).inspect_err(|_| {
+                    drop(shared.status.fail(error!(Closed, "the stream ended when its sink failed")))
+                })?;
+            }
+            shared.status.check()?;
+            rest = inlet.send(shared, bytes, Launch::Here);
+        }
+        Ok(())
+    }
+
+    /// Waits for the results of everything sent so far, and gives them to `sink` in order.
+    pub fn drain<E: From<Error>>(&mut self, mut sink: impl FnMut(&[Out]) -> Result<(), E>) -> Result<(), E> {
+        while self.consumer.is_owed_results()
+            && let Some(chunk) = self.consumer.read()?
+        {
+            sink(&chunk)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the stream, and returns the results still under way and whatever the stages were holding back.
+    pub fn finish(self) -> Result<Vec<Out>> {
+        let (producer, mut consumer) = self.split();
+        producer.finish();
+        let mut output = Vec::new();
+        while consumer.pull_into(&mut output)? {}
+        Ok(output)
+    }
+}
+
+macro_rules! debug_as_control {
+    ($($name:ident<$($param:ident),+>),+) => {$(
+        impl<$($param: Record),+> std::fmt::Debug for $name<$($param),+> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_tuple(stringify!($name)).field(self.control()).finish()
+            }
+        }
+    )+};
+}
+
+debug_as_control!(Engine<In, Out>, Producer<In>, Consumer<Out>);

@@ -1,0 +1,184 @@
+//! How an engine is to run, and opening one.
+
+use std::time::Duration;
+
+use super::Engine;
+use crate::backend::{self, Request, Started};
+use crate::error::{ensure, error};
+use crate::gpu::adapter::{self, HOW_TO_GET_ONE};
+use crate::limits::*;
+use crate::pipeline::Chain;
+use crate::{Backend, Memory, Mode, Pipeline, Record, Result};
+
+/// Choices for an [`Engine`]. Whatever is left out, or given as `None`, is chosen automatically; whatever
+/// is named and cannot be honoured is an error.
+///
+/// ```
+/// use ringmill::{Backend, Mode, Options, Pipeline, operator::Scan};
+///
+/// let pipeline = Pipeline::<u32, u32>::builder().stage(Scan::new()).build()?;
+/// let mut engine = Options::new().backend(Backend::Cpu).mode(Mode::PerBatch).open(&pipeline)?;
+/// assert_eq!(engine.process(&[1, 2, 3])?, [1, 3, 6]);
+/// # Ok::<(), ringmill::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    backend: Option<Backend>,
+    adapter: Option<String>,
+    stall_timeout: Duration,
+    request: Request,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let request = Request {
+            mode: None,
+            memory: None,
+            lanes: None,
+            threads: None,
+            slots: DEFAULT_SLOTS,
+            slot_bytes: DEFAULT_SLOT_BYTES,
+            park_after: DEFAULT_PARK_AFTER,
+            first_cursor: 0,
+        };
+        Self { backend: None, adapter: None, stall_timeout: DEFAULT_STALL_TIMEOUT, request }
+    }
+}
+
+impl Options {
+    /// Everything automatic.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// By default the GPU back end if there is an adapter, even a software one, and else the CPU.
+    pub fn backend(mut self, backend: impl Into<Option<Backend>>) -> Self {
+        self.backend = backend.into();
+        self
+    }
+
+    /// The best adapter whose name contains this text, in any case.
+    pub fn adapter(mut self, name: impl Into<String>) -> Self {
+        self.adapter = Some(name.into());
+        self
+    }
+
+    /// The mode to begin in. By default persistent, if the self-test allows it.
+    pub fn mode(mut self, mode: impl Into<Option<Mode>>) -> Self {
+        self.request.mode = mode.into();
+        self
+    }
+
+    /// Where the rings live. By default the fastest placement that passes the self-test.
+    pub fn memory(mut self, memory: impl Into<Option<Memory>>) -> Self {
+        self.request.memory = memory.into();
+        self
+    }
+
+    /// At most this many lanes. A pipeline that carries state has one.
+    pub fn lanes(mut self, lanes: impl Into<Option<usize>>) -> Self {
+        self.request.lanes = lanes.into();
+        self
+    }
+
+    /// Invocations in a workgroup; a power of two. By default 256, or 8 on a software adapter.
+    pub fn threads(mut self, threads: impl Into<Option<usize>>) -> Self {
+        self.request.threads = threads.into();
+        self
+    }
+
+    /// Slots in each lane: a power of two from 2 to 128. By default 16.
+    pub fn slots(mut self, slots: usize) -> Self {
+        self.request.slots = slots;
+        self
+    }
+
+    /// The input that a slot holds at most, by default 64 KiB. A costly pipeline gets smaller slots,
+    /// and a slot always holds one record.
+    pub fn slot_bytes(mut self, bytes: usize) -> Self {
+        self.request.slot_bytes = bytes;
+        self
+    }
+
+    /// How long a resident kernel waits for the next batch before it leaves the device. By default 50 ms.
+    pub fn park_after(mut self, quiet: Duration) -> Self {
+        self.request.park_after = quiet;
+        self
+    }
+
+    /// How long one slot may take before the stream fails as stalled. By default 20 s.
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.stall_timeout = timeout;
+        self
+    }
+
+    /// Where the cursors start, so that tests can reach their wrap at 2³² quickly.
+    #[doc(hidden)]
+    pub fn first_cursor(mut self, cursor: u32) -> Self {
+        self.request.first_cursor = cursor;
+        self
+    }
+
+    /// Opens a device, compiles the pipeline for it and starts a stream.
+    pub fn open<In: Record, Out: Record>(&self, pipeline: &Pipeline<In, Out>) -> Result<Engine<In, Out>> {
+        self.check()?;
+        Ok(Engine::new(self.start(&pipeline.chain)?, self.stall_timeout))
+    }
+
+    fn check(&self) -> Result<()> {
+        let Request { mode, memory, lanes, threads, slots, slot_bytes, .. } = self.request;
+        let (lanes, threads) = (lanes.unwrap_or(1), threads.unwrap_or(1));
+        ensure!((1..=MAX_LANES).contains(&lanes), Options, "lanes must be from 1 to {MAX_LANES}, not {lanes}");
+        ensure!(
+            threads.is_power_of_two() && threads <= MAX_THREADS,
+            Options,
+            "threads must be a power of two up to {MAX_THREADS}, not {threads}"
+        );
+        ensure!(
+            slots.is_power_of_two() && (2..=MAX_SLOTS).contains(&slots),
+            Options,
+            "slots must be a power of two from 2 to {MAX_SLOTS}, not {slots}"
+        );
+        ensure!(
+            (1..=MAX_RING_BYTES).contains(&slot_bytes),
+            Options,
+            "slot bytes must be from 1 to {MAX_RING_BYTES}, not {slot_bytes}"
+        );
+        ensure!(!self.stall_timeout.is_zero(), Options, "the stall timeout must be above zero");
+        ensure!(
+            (mode, memory) != (Some(Mode::Persistent), Some(Memory::Copy)),
+            Options,
+            "a resident kernel cannot see `copy` memory: choose per-batch mode, or other memory"
+        );
+        ensure!(
+            self.backend != Some(Backend::Cpu) || self.adapter.is_none(),
+            Options,
+            "the CPU back end uses no adapter: leave the adapter out, or choose the GPU back end"
+        );
+        Ok(())
+    }
+
+    fn start(&self, chain: &std::sync::Arc<Chain>) -> Result<Started> {
+        if self.backend == Some(Backend::Cpu) {
+            return backend::cpu::start(chain, &self.request);
+        }
+        let needs_gpu = self.backend.is_some()
+            || self.request.threads.is_some()
+            || self.request.memory.is_some_and(|memory| memory != Memory::Host);
+        match adapter::find(self.adapter.as_deref())? {
+            Some(adapter) => backend::gpu::start(&adapter, chain, &self.request),
+            None if needs_gpu => {
+                Err(error!(Unsupported, "these options need a GPU adapter, and there is none: {HOW_TO_GET_ONE}"))
+            }
+            None => {
+                let mut started = backend::cpu::start(chain, &self.request)?;
+                started
+                    .info
+                    .notes
+                    .push(format!("running on the CPU back end, because there is no GPU adapter: {HOW_TO_GET_ONE}"));
+                Ok(started)
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The consumer's side of the ring, in bytes.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Duration;
+
+use super::control::Shared;
+use super::wait::{StallWatch, Wait};
+use crate::error::error;
+use crate::operator::Merger;
+use crate::ring::{Backoff, Descriptor, Reader};
+use crate::{Error, Received, Result};
+
+/// An idle consumer sleeps until the producer rings, but looks this often for a failure.
+const IDLE_NAP: Duration = Duration::from_millis(250);
+
+pub struct Outlet {
+    reader: Reader,
+    merger: Option<Box<dyn Merger>>,
+    watch: StallWatch,
+    slot_record_bytes: usize,
+    /// The length of the results in the slot in hand.
+    bytes: usize,
+    mid_batch: bool,
+    /// Slots that follow a faulty one must never be delivered, even if they are done.
+    failure: Option<Error>,
+}
+
+impl Outlet {
+    pub fn new(reader: Reader, shared: &Shared) -> Self {
+        let chain = &shared.layout.chain;
+        let (merger, slot_record_bytes) = (chain.start_merger(), chain.slot_output().record_bytes());
+        Self {
+            reader,
+            merger,
+            watch: StallWatch::default(),
+            slot_record_bytes,
+            bytes: 0,
+            mid_batch: false,
+            failure: None,
+        }
+    }
+
+    #[inline]
+    pub fn is_owed_results(&self, shared: &Shared) -> bool {
+        shared.ring.published() > self.reader.taken()
+    }
+
+    /// The results of the slot in hand.
+    #[inline]
+    pub fn results(&self) -> &[u8] {
+        self.merger.as_ref().map_or_else(|| &self.reader.area()[..self.bytes], |merger| merger.output())
+    }
+
+    #[inline]
+    pub fn release(&mut self) {
+        self.reader.release();
+    }
+
+    /// Takes the next slot in hand, and says whether it ends its batch.
+    #[inline]
+    pub fn next(&mut self, shared: &Shared, wait: Wait) -> Result<Received<bool>> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let (mut backoff, mut was_owed) = (Backoff::default(), true);
+        loop {
+            if let Some(result) = self.reader.take() {
+                if self.accept(shared, result)? {
+                    return Ok(Received::Ready(result.ends_batch()));
+                }
+                continue;
+            }
+            if wait != Wait::Never && backoff.spin() {
+                continue;
+            }
+            shared.status.check()?;
+            // Read first: a producer that is gone has published all that it ever will.
+            let producer_gone = shared.producer_gone.load(Acquire);
+            let owed = self.is_owed_results(shared);
+            if owed {
+                shared.driver.awaited(wait == Wait::Indefinitely);
+                self.watch.check(shared, self.reader.taken())?;
+            } else if producer_gone {
+                if self.send_last_slot(shared, wait)? {
+                    continue;
+                }
+                return Ok(Received::End);
+            }
+            if wait.left().is_zero() {
+                return Ok(Received::Pending);
+            }
+            if owed && !was_owed {
+                backoff = Backoff::default();
+            } else if !owed && backoff.is_drowsy() {
+                let has_news = || self.is_owed_results(shared) || shared.producer_gone.load(Relaxed);
+                shared.consumer_bell.sleep_unless(wait.left().min(IDLE_NAP), has_news);
+            } else {
+                backoff.pause();
+            }
+            was_owed = owed;
+        }
+    }
+
+    /// Whether the slot is one to deliver: the stream's last is not, if it has nothing to say.
+    #[inline]
+    fn accept(&mut self, shared: &Shared, result: Descriptor) -> Result<bool> {
+        if let Some(fault) = result.fault() {
+            return Err(self.failure.insert(shared.status.fail(shared.layout.chain.explain(fault))).clone());
+        }
+        self.bytes = result.records() * self.slot_record_bytes;
+        let mut records = result.records();
+        if let Some(merger) = &mut self.merger {
+            merger.merge(&self.reader.area()[..self.bytes], result.ends_stream());
+            records = merger.output().len() / shared.layout.chain.output().record_bytes();
+        }
+        let deliver = !result.ends_stream() || records > 0 || self.mid_batch;
+        shared.pulled.add(records, deliver && result.ends_batch());
+        self.mid_batch = !result.ends_batch();
+        Ok(deliver)
+    }
+
+    /// The ring is empty by now, so there is room. Says whether a last slot was needed.
+    fn send_last_slot(&mut self, shared: &Shared, wait: Wait) -> Result<bool> {
+        if shared.producer_panicked.load(Relaxed) {
+            return Err(error!(
+                Closed,
+                "the producer's thread panicked, so the stream is incomplete; all that it pushed has been delivered"
+            ));
+        }
+        let inlet = shared.left_inlet.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(mut inlet) = inlet.filter(|inlet| inlet.mid_batch || shared.layout.chain.awaits_end()) else {
+            return Ok(false);
+        };
+        inlet.commit(shared, Descriptor::new(0, true, true), wait.launch());
+        Ok(true)
+    }
+}

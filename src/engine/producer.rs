@@ -1,0 +1,201 @@
+//! The half of an engine that batches go into.
+
+use std::marker::PhantomData;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use super::control::{Control, Shared};
+use super::inlet::Inlet;
+use super::wait::{StallWatch, Wait};
+use crate::backend::Launch;
+use crate::error::{ensure, error};
+use crate::ring::{Backoff, Descriptor};
+use crate::{Record, Result};
+
+/// Whether the ring had room. A full ring is back-pressure, not an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "a batch that met a full ring was not sent"]
+pub enum Pushed {
+    /// The whole batch is on its way.
+    Accepted,
+    /// None of the batch was taken.
+    Full,
+}
+
+/// Pushes batches of `In`. Dropping it, or [`Producer::finish`], ends the stream.
+///
+/// A slot is free again only after the consumer has read it, so a thread that does both should use
+/// [`Engine::process`](crate::Engine::process) or the calls here that do not block.
+pub struct Producer<In> {
+    /// Present until the drop, which leaves it to the consumer.
+    inlet: Option<Inlet>,
+    control: Control,
+    types: PhantomData<fn(In)>,
+}
+
+impl<In: Record> Producer<In> {
+    pub(super) fn new(inlet: Inlet, control: Control) -> Self {
+        Self { inlet: Some(inlet), control, types: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn parts(&mut self) -> (&mut Inlet, &Shared) {
+        (self.inlet.as_mut().expect("only the drop takes the inlet"), &self.control.shared)
+    }
+
+    /// The engine's counters and mode.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// The most values that one reservation holds.
+    pub fn slot_len(&self) -> usize {
+        let layout = &self.control.shared.layout;
+        layout.slot_records() * layout.chain.input.record_bytes() / size_of::<In>()
+    }
+
+    /// The most values that the empty ring takes at once.
+    pub fn capacity(&self) -> usize {
+        self.slot_len() * self.control.shared.ring.geometry.capacity()
+    }
+
+    /// Sends a batch of any length, waiting for room as it goes. It comes back as one result.
+    pub fn push(&mut self, batch: &[In]) -> Result<()> {
+        let (inlet, shared) = self.parts();
+        shared.layout.chain.input.whole_records(size_of_val(batch))?;
+        let mut rest = Some(bytemuck::cast_slice(batch));
+        while let Some(bytes) = rest {
+            inlet.await_room(shared, 1, Wait::Indefinitely)?;
+            rest = inlet.send(shared, bytes, Launch::Here);
+        }
+        Ok(())
+    }
+
+    /// Sends the whole batch if there is room for it now, and else none of it.
+    /// A batch above [`Producer::capacity`] could never fit, and is an error.
+    pub fn try_push(&mut self, batch: &[In]) -> Result<Pushed> {
+        self.push_whole(batch, Wait::Never)
+    }
+
+    /// Like [`Producer::try_push`], but waits up to `timeout` for the room.
+    pub fn push_timeout(&mut self, batch: &[In], timeout: Duration) -> Result<Pushed> {
+        self.push_whole(batch, Wait::at_most(timeout))
+    }
+
+    fn push_whole(&mut self, batch: &[In], wait: Wait) -> Result<Pushed> {
+        let (inlet, shared) = self.parts();
+        let slots = inlet.slots_for(shared.layout.chain.input.whole_records(size_of_val(batch))?);
+        if slots > shared.ring.geometry.capacity() {
+            let (length, capacity) = (batch.len(), self.capacity());
+            return Err(error!(
+                Batch,
+                "a batch of {length} can never fit a ring of {capacity}: split it, use `push`, or open the engine with more slots"
+            ));
+        }
+        if !inlet.await_room(shared, slots, wait)? {
+            return Ok(Pushed::Full);
+        }
+        let mut rest = Some(bytemuck::cast_slice(batch));
+        while let Some(bytes) = rest {
+            rest = inlet.send(shared, bytes, wait.launch());
+        }
+        Ok(Pushed::Accepted)
+    }
+
+    /// Waits for a slot, and lends `len` values of it to fill in place; at most [`Producer::slot_len`].
+    pub fn reserve(&mut self, len: usize) -> Result<Reservation<'_, In>> {
+        Ok(self.reserve_within(len, Wait::Indefinitely)?.expect("a wait with no deadline ends with room or an error"))
+    }
+
+    /// Like [`Producer::reserve`], but `None` at once if the ring is full.
+    pub fn try_reserve(&mut self, len: usize) -> Result<Option<Reservation<'_, In>>> {
+        self.reserve_within(len, Wait::Never)
+    }
+
+    /// Like [`Producer::reserve`], but `None` if the ring is still full after `timeout`.
+    pub fn reserve_timeout(&mut self, len: usize, timeout: Duration) -> Result<Option<Reservation<'_, In>>> {
+        self.reserve_within(len, Wait::at_most(timeout))
+    }
+
+    #[inline]
+    fn reserve_within(&mut self, len: usize, wait: Wait) -> Result<Option<Reservation<'_, In>>> {
+        let most = self.slot_len();
+        ensure!(
+            len <= most,
+            Batch,
+            "a slot holds {most} values, not {len}: reserve a batch in parts, with `commit_part`, or open the engine with larger slots"
+        );
+        let (inlet, shared) = self.parts();
+        let records = shared.layout.chain.input.whole_records(len * size_of::<In>())?;
+        let has_room = inlet.await_room(shared, 1, wait)?;
+        Ok(has_room.then(|| Reservation { inlet, shared, records, launch: wait.launch(), types: PhantomData }))
+    }
+
+    /// Waits until the result of everything pushed so far is ready for the consumer.
+    pub fn flush(&mut self) -> Result<()> {
+        let shared = &*self.control.shared;
+        let (end, mut backoff, mut watch) = (shared.ring.published(), Backoff::default(), StallWatch::default());
+        while !shared.ring.is_done_up_to(end) {
+            if !backoff.spin() {
+                shared.status.check()?;
+                shared.driver.awaited(true);
+                watch.check(shared, shared.ring.done())?;
+                backoff.pause();
+            }
+        }
+        shared.status.check()
+    }
+
+    /// Ends the stream, without waiting. The consumer gets every result, then whatever the stages were
+    /// holding back (as one more batch, if there is any), then the end.
+    pub fn finish(self) {}
+}
+
+impl<In> Drop for Producer<In> {
+    fn drop(&mut self) {
+        let shared = &self.control.shared;
+        // A stream cut short by a panic must not look complete.
+        shared.producer_panicked.store(std::thread::panicking(), Relaxed);
+        *shared.left_inlet.lock().unwrap_or_else(PoisonError::into_inner) = self.inlet.take();
+        shared.producer_gone.store(true, Release);
+        shared.consumer_bell.ring();
+    }
+}
+
+/// Part of a slot, lent to be filled in place. Dropping it sends nothing.
+#[must_use = "nothing is sent until `commit`"]
+pub struct Reservation<'a, In> {
+    inlet: &'a mut Inlet,
+    shared: &'a Shared,
+    records: usize,
+    launch: Launch,
+    types: PhantomData<fn(In)>,
+}
+
+impl<In: Record> Reservation<'_, In> {
+    /// The values to fill. They hold leftovers, and may be slow to read: write them all.
+    #[inline]
+    pub fn values(&mut self) -> &mut [In] {
+        bytemuck::cast_slice_mut(self.inlet.room(self.records * self.shared.layout.chain.input.record_bytes()))
+    }
+
+    /// Gives back all but the first `len` values, which must be whole records.
+    pub fn truncate(&mut self, len: usize) -> Result<()> {
+        self.records =
+            self.records.min(self.shared.layout.chain.input.whole_records(len.saturating_mul(size_of::<In>()))?);
+        Ok(())
+    }
+
+    /// Sends the values, as a batch or as the end of one.
+    #[inline]
+    pub fn commit(self) {
+        self.inlet.commit(self.shared, Descriptor::new(self.records, true, false), self.launch);
+    }
+
+    /// Sends the values as part of a batch that the next commit or push continues.
+    #[inline]
+    pub fn commit_part(self) {
+        self.inlet.commit(self.shared, Descriptor::new(self.records, false, false), self.launch);
+    }
+}

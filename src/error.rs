@@ -1,0 +1,135 @@
+//! The one error type, and how it points at a line of the user's text.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// The result of anything in Ringmill that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A stage's settings, types or WGSL are wrong.
+    Pipeline,
+    /// The options are out of range or contradict each other.
+    Options,
+    /// The request is sound, but this machine cannot honour it.
+    Unsupported,
+    /// The batch was refused whole; the stream is unharmed.
+    Batch,
+    /// The other half of the engine is gone.
+    Closed,
+    /// An operator broke its declared bounds or panicked. The stream has ended.
+    Operator,
+    /// The device or its driver failed. The stream has ended.
+    Device,
+    /// A slot did not come back in time. The stream has ended.
+    Stalled,
+    /// A file could not be read or written, or is damaged.
+    Io,
+}
+
+/// A failure, with a message that names the cause and the remedy.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    stage: Option<usize>,
+    excerpt: Option<Excerpt>,
+}
+
+/// The part of a user's text that an error is about.
+#[derive(Clone, Debug)]
+pub(crate) struct Excerpt {
+    pub origin: String,
+    pub text: Arc<str>,
+    pub span: Range<usize>,
+    pub label: String,
+}
+
+impl Error {
+    /// An error of this kind. Operators return [`ErrorKind::Pipeline`] for input they cannot take.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Details { kind, message: message.into(), stage: None, excerpt: None }))
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The index of the stage at fault, counted from 0, if one is.
+    pub fn stage(&self) -> Option<usize> {
+        self.0.stage
+    }
+
+    pub(crate) fn in_stage(mut self, index: usize, name: &str) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        details.message = format!("stage {} ({name}): {}", index + 1, details.message);
+        details.stage = Some(index);
+        self
+    }
+
+    pub(crate) fn at(mut self, excerpt: Excerpt) -> Self {
+        Arc::make_mut(&mut self.0).excerpt = Some(excerpt);
+        self
+    }
+
+    pub(crate) fn excerpt(&self) -> Option<&Excerpt> {
+        self.0.excerpt.as_ref()
+    }
+}
+
+/// Builds an [`Error`] from a kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($format:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($format)+))
+    };
+}
+
+/// Returns early with an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+/// The text of a caught panic.
+pub(crate) fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(excerpt) = self.excerpt() else { return f.write_str(&self.0.message) };
+        let text = &*excerpt.text;
+        let span = text.floor_char_boundary(excerpt.span.start)..text.ceil_char_boundary(excerpt.span.end);
+        let snippet = Snippet::source(text)
+            .path(&excerpt.origin)
+            .annotation(AnnotationKind::Primary.span(span).label(&excerpt.label));
+        let report = [Level::ERROR.no_name().primary_title(&self.0.message).element(snippet)];
+        f.write_str(&Renderer::plain().render(&report))
+    }
+}
+
+// `main` and `unwrap` print with `Debug`, and the message is what a person needs there.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,84 @@
+//! Finding adapters, and what each kind of them can be asked to do.
+
+use std::time::Duration;
+
+use wgpu::DeviceType;
+
+use crate::Result;
+use crate::error::error;
+use crate::limits::{LEASE_HEADLESS, LEASE_WITH_DISPLAY};
+
+pub const HOW_TO_GET_ONE: &str = "install your GPU's Vulkan driver or, without a GPU, Mesa's software one \
+    (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)";
+
+/// Every adapter that can run a kernel, the most promising first.
+pub fn list() -> Vec<wgpu::Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty().with_env();
+    let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::PRIMARY));
+    adapters.retain(|adapter| adapter.features().contains(wgpu::Features::IMMEDIATES));
+    adapters.sort_by_key(|adapter| {
+        let info = adapter.get_info();
+        let kinds = [
+            DeviceType::DiscreteGpu,
+            DeviceType::IntegratedGpu,
+            DeviceType::VirtualGpu,
+            DeviceType::Other,
+            DeviceType::Cpu,
+        ];
+        (kinds.iter().position(|&kind| kind == info.device_type), info.backend != wgpu::Backend::Vulkan)
+    });
+    adapters
+}
+
+/// The best adapter, or the best whose name contains `wanted`. Only a name that matches none is an error.
+pub fn find(wanted: Option<&str>) -> Result<Option<wgpu::Adapter>> {
+    let adapters = list();
+    let Some(wanted) = wanted else { return Ok(adapters.into_iter().next()) };
+    let names: Vec<String> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
+    match names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase())) {
+        Some(index) => Ok(adapters.into_iter().nth(index)),
+        None if names.is_empty() => {
+            Err(error!(Unsupported, "there is no adapter named {wanted:?}, nor any other: {HOW_TO_GET_ONE}"))
+        }
+        None => Err(error!(Unsupported, "no adapter's name contains {wanted:?}: choose from {}", names.join("; "))),
+    }
+}
+
+/// The cores that are left for resident threads when the caller keeps one.
+pub fn spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
+}
+
+/// The kernel's shape on one kind of device.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Invocations in a workgroup.
+    pub threads: usize,
+    /// Workgroups that can be counted on to run at once.
+    pub max_groups: usize,
+    pub default_lanes: usize,
+    /// Loop iterations that take about as long as one look at a doorbell.
+    pub poll_cost: u32,
+    pub lease: Duration,
+}
+
+impl Tuning {
+    pub fn of(info: &wgpu::AdapterInfo) -> Self {
+        let has_display = !cfg!(target_os = "linux")
+            || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+        let lease = if has_display { LEASE_WITH_DISPLAY } else { LEASE_HEADLESS };
+        match info.device_type {
+            // One vector register's worth of invocations, and a whole core for each workgroup.
+            DeviceType::Cpu => Self {
+                threads: 8,
+                max_groups: spare_cores(),
+                default_lanes: spare_cores().min(4),
+                poll_cost: 1,
+                lease: LEASE_HEADLESS,
+            },
+            DeviceType::DiscreteGpu => Self { threads: 256, max_groups: 32, default_lanes: 16, poll_cost: 16, lease },
+            _ => Self { threads: 256, max_groups: 4, default_lanes: 4, poll_cost: 8, lease },
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! An open device, with wgpu's panics and callbacks turned into errors.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use wgpu::Features;
+
+use super::adapter::Tuning;
+use crate::Result;
+use crate::error::{error, panic_text};
+use crate::limits::DEFAULT_STALL_TIMEOUT;
+
+const MAPPING_FEATURES: Features = Features::MEMORY_DECORATION_COHERENT.union(Features::MEMORY_DECORATION_VOLATILE);
+
+/// A resident kernel blocks its queue, so every engine opens a device of its own.
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub info: wgpu::AdapterInfo,
+    pub tuning: Tuning,
+    /// The loop iterations after which the driver silently ends every loop of a dispatch.
+    pub loop_limit: Option<u32>,
+    /// The first thing that wgpu reported through a callback since the last `guard`.
+    reported: Arc<Mutex<Option<String>>>,
+}
+
+impl Gpu {
+    pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
+        let info = adapter.get_info();
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: Features::IMMEDIATES | (adapter.features() & MAPPING_FEATURES),
+            required_limits: adapter.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
+            error!(Device, "cannot open {}: {cause}. Choose another adapter, or the CPU back end", info.name)
+        })?;
+
+        let reported = Arc::new(Mutex::new(None));
+        let report = {
+            let reported = reported.clone();
+            move |message: String| {
+                reported.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(message);
+            }
+        };
+        let report_loss = report.clone();
+        device.set_device_lost_callback(move |_, message| report_loss(format!("the device was lost: {message}")));
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| report(error.to_string())));
+
+        let mut gpu = Self { device, queue, tuning: Tuning::of(&info), info, loop_limit: None, reported };
+        gpu.loop_limit = super::loop_limit::detect(&gpu)?;
+        Ok(gpu)
+    }
+
+    pub fn is_software(&self) -> bool {
+        self.info.device_type == wgpu::DeviceType::Cpu
+    }
+
+    pub fn driver(&self) -> String {
+        format!("{} {}", self.info.driver, self.info.driver_info).trim().into()
+    }
+
+    /// Whether rings can be mapped into both the host and a running kernel.
+    pub fn can_map(&self) -> bool {
+        self.info.backend == wgpu::Backend::Vulkan && self.device.features().contains(MAPPING_FEATURES)
+    }
+
+    /// The iterations that a lease may spend, leaving room for its own entry and exit.
+    pub fn usable_iterations(&self) -> Option<u32> {
+        self.loop_limit.map(|limit| limit - limit / 32)
+    }
+
+    /// Runs calls into wgpu, and returns an error if they panicked or reported one.
+    pub fn guard<T>(&self, calls: impl FnOnce() -> T) -> Result<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(calls)).map_err(|panic| panic_text(&*panic).to_string());
+        let reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner).take();
+        reported.map_or(outcome, Err).map_err(|cause| {
+            error!(
+                Device,
+                "{} failed: {}\n`ringmill doctor` tests the device; the CPU back end works without it",
+                self.info.name,
+                cause.trim_end()
+            )
+        })
+    }
+
+    pub fn submit(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<wgpu::SubmissionIndex> {
+        self.guard(|| {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            record(&mut encoder);
+            self.queue.submit([encoder.finish()])
+        })?
+        .ok_or_else(|| {
+            error!(Device, "{} refused a submission: the device may be lost, so open a new engine", self.info.name)
+        })
+    }
+
+    /// Waits up to `timeout` for a submission, or for all of them, and says whether it has ended.
+    pub fn wait(&self, submission: Option<&wgpu::SubmissionIndex>, timeout: Duration) -> Result<bool> {
+        let wait = wgpu::PollType::Wait { submission_index: submission.cloned(), timeout: Some(timeout) };
+        Ok(self.guard(|| self.device.poll(wait))?.is_ok())
+    }
+
+    /// Waits for a submission, or for all of them, and fails if that takes longer than any lease may.
+    pub fn finish(&self, submission: Option<&wgpu::SubmissionIndex>) -> Result<()> {
+        match self.wait(submission, DEFAULT_STALL_TIMEOUT)? {
+            true => Ok(()),
+            false => Err(error!(
+                Stalled,
+                "a dispatch on {} has not ended after {DEFAULT_STALL_TIMEOUT:?}: look for a loop in the WGSL that never ends",
+                self.info.name
+            )),
+        }
+    }
+
+    pub fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        self.guard(|| {
+            self.device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: bytes as u64,
+                usage,
+                mapped_at_creation: false,
+            })
+        })
+    }
+
+    pub fn compile(&self, wgsl: &str, layout: Option<&wgpu::PipelineLayout>) -> Result<wgpu::ComputePipeline> {
+        self.guard(|| {
+            let module = self.device.create_shader_module(wgpu::ShaderModuleDescriptor {
+                label: None,
+                source: wgpu::ShaderSource::Wgsl(wgsl.into()),
+            });
+            self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout,
+                module: &module,
+                entry_point: None,
+                compilation_options: Default::default(),
+                cache: None,
+            })
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! Everything that speaks wgpu or Vulkan. None of their types leaves the back end.
+
+pub mod adapter;
+mod device;
+mod kernel;
+mod loop_limit;
+mod mapped;
+pub mod placement;
+pub mod self_test;
+
+pub use device::Gpu;
+pub use kernel::{Kernel, Lease, RingBuffers};

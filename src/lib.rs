@@ -1,0 +1,39 @@
+//! GPU stream processing without a launch per batch.
+//!
+//! A producer writes batches into rings that the GPU can see. A kernel that stays resident polls them,
+//! or one launch serves each batch; the [`Mode`] can change while the stream runs. Every batch comes
+//! back as one result, in order.
+//!
+//! ```
+//! use ringmill::operator::{Convert, Fir};
+//! use ringmill::{Engine, Pipeline};
+//!
+//! let pipeline = Pipeline::<i16, f32>::builder().stage(Convert::new::<f32>()).stage(Fir::new([0.5, 0.5])).build()?;
+//! let (mut producer, mut consumer) = Engine::open(&pipeline)?.split();
+//! let source = std::thread::spawn(move || producer.push(&[2, 4, 6]));
+//! assert_eq!(consumer.pull()?, Some(vec![1.0, 3.0, 5.0]));
+//! assert_eq!(consumer.pull()?, None);
+//! source.join().unwrap()?;
+//! # Ok::<(), ringmill::Error>(())
+//! ```
+//!
+//! Start at [`Pipeline`] and [`Engine`]. [`Options`] chooses the device, and [`operator`] has the stages.
+
+mod backend;
+mod choice;
+mod engine;
+mod error;
+mod gpu;
+mod limits;
+pub mod operator;
+mod pipeline;
+mod record;
+mod ring;
+mod shader;
+
+pub use backend::Info;
+pub use choice::{Backend, Memory, Mode};
+pub use engine::{Chunk, Consumer, Control, Engine, Options, Producer, Pushed, Received, Reservation, Stats};
+pub use error::{Error, ErrorKind, Result};
+pub use pipeline::{Evaluator, Pipeline, PipelineBuilder};
+pub use record::{Complex, Composite, Element, Record, Shape};

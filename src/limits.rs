@@ -1,0 +1,50 @@
+//! Every fixed limit and default, each with its reason.
+
+use std::time::Duration;
+
+/// The kernel moves a sample through registers, in unrolled code. Larger items are many channels.
+pub const MAX_SAMPLE_BYTES: usize = 256;
+/// One record always has to fit one slot.
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// A fault names its stage in the seven spare bits of a slot's result word.
+pub const MAX_STAGES: usize = 100;
+/// A slot's length shares one 32-bit word with two flags and a tag.
+pub const MAX_SLOT_RECORDS: usize = (1 << 22) - 1;
+/// The tag that tells the kernel which slot a doorbell describes has eight bits.
+pub const MAX_SLOTS: usize = 128;
+/// More lanes than any device runs workgroups at once.
+pub const MAX_LANES: usize = 256;
+/// Rings are pinned memory, and the kernel indexes them with 32 bits.
+pub const MAX_RING_BYTES: usize = 2 << 30;
+/// Parameters, state and scratch of all lanes, indexed with 31 bits.
+pub const MAX_ARENA_BYTES: usize = 2 << 30;
+/// The widest workgroup that devices offer; operators size their tables for it.
+pub const MAX_THREADS: usize = 1024;
+/// Far above any FIR that is better run directly than through an FFT.
+pub const MAX_TAPS: usize = 1 << 20;
+/// A filter of order 2,048.
+pub const MAX_SECTIONS: usize = 1024;
+/// A group's length plus a slot's must stay within 32 bits.
+pub const MAX_GROUP: usize = (1 << 31) - 1;
+
+/// Large enough to hide a slot's fixed cost, small enough to stay in a core's cache.
+pub const DEFAULT_SLOT_BYTES: usize = 64 << 10;
+/// Deep enough for the producer, the kernel and the consumer to overlap.
+pub const DEFAULT_SLOTS: usize = 16;
+/// Loop iterations per slot beyond which slots are made smaller, so that none nears a watchdog.
+pub const SLOT_COST_TARGET: u64 = 1 << 20;
+/// Assumed for a loop in a user's map or filter whose bound cannot be read from its text.
+pub const ASSUMED_LOOP_TRIPS: u64 = 2048;
+
+/// A resident kernel freezes the screen that its GPU draws.
+pub const LEASE_WITH_DISPLAY: Duration = Duration::from_millis(4);
+/// Far below every driver's watchdog (the shortest is Intel's 640 ms).
+pub const LEASE_HEADLESS: Duration = Duration::from_millis(20);
+/// Silence after which the kernel leaves the device.
+pub const DEFAULT_PARK_AFTER: Duration = Duration::from_millis(50);
+/// Longer than any watchdog, so the driver gets to report a hang first.
+pub const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long closing waits for the back end's threads before it abandons them.
+pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the self-test waits for host and kernel to be scheduled together on a busy machine.
+pub const SELF_TEST_PATIENCE: Duration = Duration::from_secs(3);

@@ -1,0 +1,85 @@
+//! The finite impulse response filter.
+
+use super::number::{components, require_float};
+use super::{Call, Operator, Plan};
+use crate::error::ensure;
+use crate::limits::MAX_TAPS;
+use crate::{Result, Shape};
+
+/// Neighbouring outputs that the twin sums side by side, which the compiler turns into vector code.
+const BLOCK: usize = 32;
+
+/// A FIR filter over f32 or complex samples: SciPy's `lfilter(taps, 1, x)[::decimate]`.
+///
+/// ```
+/// use ringmill::{Pipeline, operator::Fir};
+///
+/// let pipeline = Pipeline::<f32, f32>::builder().stage(Fir::new([0.5, 0.5]).decimate(2)).build()?;
+/// assert_eq!(pipeline.evaluate(&[2.0, 4.0, 6.0, 8.0])?, [1.0, 5.0]);
+/// # Ok::<(), ringmill::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Fir {
+    taps: Vec<f32>,
+    decimate: usize,
+}
+
+impl Fir {
+    /// A filter with this impulse response.
+    pub fn new(taps: impl Into<Vec<f32>>) -> Self {
+        Self { taps: taps.into(), decimate: 1 }
+    }
+
+    /// Keeps one output in `factor`, starting with the first, and computes no others.
+    pub fn decimate(self, factor: usize) -> Self {
+        Self { decimate: factor, ..self }
+    }
+}
+
+impl Operator for Fir {
+    fn name(&self) -> &str {
+        "fir"
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        require_float(input)?;
+        let (taps, decimate) = (self.taps.len(), self.decimate);
+        ensure!((1..=MAX_TAPS).contains(&taps), Pipeline, "needs from 1 to {MAX_TAPS} taps, not {taps}");
+        ensure!(self.taps.iter().all(|tap| tap.is_finite()), Pipeline, "every tap must be a finite f32");
+        let body = include_str!("../../shaders/operator/fir.wgsl");
+        let wgsl = format!("const TAPS = {taps}u;\nconst DECIMATE = {}u;\n{body}", decimate as u32);
+        let (channels, components) = (input.channels(), components(input));
+        let per_output = (taps / 4 + taps % 4 + 3) as u64;
+        Ok(Plan::workgroup(&wgsl, move |load| load.strides(load.records.div_ceil(decimate) * channels) * per_output)
+            .decimate(decimate)
+            .history(taps - 1)
+            .params(&self.taps)
+            .twin(move |call| convolve(components, decimate, call)))
+    }
+}
+
+fn convolve(channels: usize, decimate: usize, call: Call<f32, f32>) -> usize {
+    let taps: &[f32] = bytemuck::cast_slice(call.params);
+    let skipped = (decimate - call.phase) % decimate;
+    let outputs = call.records.saturating_sub(skipped).div_ceil(decimate);
+    let output = &mut call.output[..outputs * channels];
+    let in_blocks = if decimate == 1 { output.len() / BLOCK * BLOCK } else { 0 };
+    for (block, output) in output[..in_blocks].as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
+        *output = weighted_sums(taps, &call.input[block * BLOCK..], channels);
+    }
+    for (i, output) in output.iter_mut().enumerate().skip(in_blocks) {
+        let oldest = (skipped + i / channels * decimate) * channels + i % channels;
+        [*output] = weighted_sums(taps, &call.input[oldest..], channels);
+    }
+    outputs
+}
+
+/// `N` neighbouring outputs, from the oldest sample that the first one needs.
+fn weighted_sums<const N: usize>(taps: &[f32], window: &[f32], channels: usize) -> [f32; N] {
+    let mut sums = [0.0; N];
+    for (age, tap) in taps.iter().rev().enumerate() {
+        sums.iter_mut().zip(&window[age * channels..][..N]).for_each(|(sum, sample)| *sum += tap * sample);
+    }
+    sums
+}

@@ -1,0 +1,94 @@
+//! The built-in operators, and the trait that they and yours implement.
+//!
+//! An operator is WGSL with no bindings of its own, plus an optional Rust *twin* that says what it
+//! means and serves the CPU back end. [`Map`] and [`Filter`] take a single WGSL function. For
+//! anything else, implement [`Operator`] and return a [`Plan`].
+
+mod call;
+mod convert;
+mod crc32;
+mod filter;
+mod fir;
+mod iir;
+mod magnitude;
+mod map;
+mod merge;
+mod number;
+pub(crate) mod plan;
+mod reduce;
+mod scan;
+
+pub use call::Call;
+pub(crate) use call::{Marks, RawCall, Twin};
+pub use convert::Convert;
+pub use crc32::Crc32;
+pub use filter::Filter;
+pub use fir::Fir;
+pub use iir::Iir;
+pub use magnitude::Magnitude;
+pub use map::Map;
+pub use merge::Merge;
+pub(crate) use merge::Merger;
+pub(crate) use number::{TEAM_WGSL, prefix_cost};
+pub use plan::{Load, Plan};
+pub use reduce::Reduce;
+pub use scan::Scan;
+
+use crate::{Result, Shape};
+
+/// One stage of a pipeline.
+///
+/// This one adds each sample to the one before it:
+///
+/// ```
+/// use ringmill::operator::{Call, Operator, Plan};
+/// use ringmill::{Pipeline, Result, Shape};
+///
+/// struct Pairs;
+///
+/// const WGSL: &str = "
+///     fn process(slot: Slot) -> u32 {
+///         for (var i = slot.thread; i < slot.records * CHANNELS; i += THREADS) {
+///             output(i, input(i32(i)) + input(i32(i) - i32(CHANNELS)));
+///         }
+///         return slot.records;
+///     }";
+///
+/// impl Operator for Pairs {
+///     fn name(&self) -> &str {
+///         "pairs"
+///     }
+///
+///     fn plan(&self, input: &Shape) -> Result<Plan> {
+///         let channels = input.channels();
+///         let plan = Plan::workgroup(WGSL, move |load| load.strides(load.records * channels));
+///         Ok(plan.history(1).twin(move |call: Call<u32, u32>| {
+///             for i in 0..call.records * channels {
+///                 call.output[i] = call.input[channels + i] + call.input[i];
+///             }
+///             call.records
+///         }))
+///     }
+/// }
+///
+/// let pipeline = Pipeline::<u32, u32>::builder().stage(Pairs).build()?;
+/// assert_eq!(pipeline.evaluate(&[1, 2, 3])?, [1, 3, 5]);
+/// # Ok::<(), ringmill::Error>(())
+/// ```
+pub trait Operator {
+    /// What error messages call this stage.
+    fn name(&self) -> &str;
+
+    /// How to run on a stream of this shape, or why that cannot be done.
+    fn plan(&self, input: &Shape) -> Result<Plan>;
+}
+
+impl<T: Operator + ?Sized> Operator for Box<T> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        (**self).plan(input)
+    }
+}

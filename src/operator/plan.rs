@@ -1,0 +1,170 @@
+//! Everything that an operator tells the engine about itself.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::merge::MergeStep;
+use super::{Call, Merge, Twin};
+use crate::Shape;
+
+/// The work whose cost an operator is asked to bound.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Load {
+    /// Records in the slot.
+    pub records: usize,
+    /// Invocations in the workgroup; a power of two.
+    pub threads: usize,
+}
+
+impl Load {
+    /// The cost of a loop that the whole workgroup makes over this many items.
+    pub fn strides(&self, items: usize) -> u64 {
+        items.div_ceil(self.threads) as u64 + 1
+    }
+}
+
+type Bound<Of, To> = Arc<dyn Fn(Of) -> To + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) enum Kernel {
+    Map,
+    Filter,
+    Workgroup { cost: Bound<Load, u64> },
+}
+
+#[derive(Clone)]
+pub(crate) enum Yield {
+    /// One record for each whose position is a multiple of this.
+    OnePer(usize),
+    AtMost(Bound<usize, usize>),
+}
+
+/// An operator's WGSL, twin and bounds for one input shape.
+///
+/// Every bound is a function of a slot's length that must not fall as the length grows.
+/// `docs/operators.md` lists what the WGSL can call.
+#[derive(Clone)]
+#[must_use]
+pub struct Plan {
+    pub(crate) kernel: Kernel,
+    pub(crate) wgsl: Arc<str>,
+    pub(crate) output: Option<Shape>,
+    pub(crate) yields: Yield,
+    pub(crate) history: usize,
+    pub(crate) params: Vec<u32>,
+    pub(crate) state: Vec<u32>,
+    pub(crate) scratch: Option<Bound<usize, usize>>,
+    pub(crate) cost_per_sample: Option<u64>,
+    pub(crate) twin: Option<Twin>,
+    pub(crate) merge: Option<MergeStep>,
+}
+
+impl Plan {
+    fn new(kernel: Kernel, wgsl: &str, yields: Yield) -> Self {
+        Self {
+            kernel,
+            wgsl: wgsl.into(),
+            output: None,
+            yields,
+            history: 0,
+            params: Vec::new(),
+            state: Vec::new(),
+            scratch: None,
+            cost_per_sample: None,
+            twin: None,
+            merge: None,
+        }
+    }
+
+    /// WGSL with `fn map(x: In) -> Out`, applied to every sample. It is fused into its neighbours.
+    pub fn map(wgsl: &str) -> Self {
+        Self::new(Kernel::Map, wgsl, Yield::OnePer(1))
+    }
+
+    /// WGSL with `fn keep(x: In) -> bool`. The samples kept stay in order.
+    pub fn filter(wgsl: &str) -> Self {
+        Self::new(Kernel::Filter, wgsl, Yield::AtMost(Arc::new(|records| records)))
+    }
+
+    /// WGSL with `fn process(slot: Slot) -> u32`, which every invocation of a workgroup calls
+    /// together. It returns the number of records that it wrote, or `UNFINISHED` to be called again.
+    ///
+    /// `cost` bounds the loop iterations of one invocation in one call, counting one extra for each
+    /// loop that it passes, taken or not. The engine sizes slots and leases by it.
+    pub fn workgroup(wgsl: &str, cost: impl Fn(Load) -> u64 + Send + Sync + 'static) -> Self {
+        Self::new(Kernel::Workgroup { cost: Arc::new(cost) }, wgsl, Yield::OnePer(1))
+    }
+
+    /// The output's shape, where it is not the input's.
+    pub fn output(self, shape: Shape) -> Self {
+        Self { output: Some(shape), ..self }
+    }
+
+    /// Yields one record for each input whose position in the stream is a multiple of `factor`.
+    /// The slot's `phase` is its first record's position modulo `factor`.
+    pub fn decimate(self, factor: usize) -> Self {
+        Self { yields: Yield::OnePer(factor), ..self }
+    }
+
+    /// Yields a number of records that only the operator knows, up to `bound(records)`.
+    pub fn yields_at_most(self, bound: impl Fn(usize) -> usize + Send + Sync + 'static) -> Self {
+        Self { yields: Yield::AtMost(Arc::new(bound)), ..self }
+    }
+
+    /// Lets the operator read this many records before each slot; before the stream they are zero.
+    /// Unlike state, history leaves the pipeline free to run on several lanes.
+    pub fn history(self, records: usize) -> Self {
+        Self { history: records, ..self }
+    }
+
+    /// Read-only values, which the WGSL gets a word at a time from `param(i)`.
+    pub fn params<T: Pod>(self, values: &[T]) -> Self {
+        Self { params: bytemuck::pod_collect_to_vec(values), ..self }
+    }
+
+    /// The first value of words that are carried from slot to slot, across mode switches too.
+    /// A pipeline with state runs on one lane.
+    pub fn state<T: Pod>(self, initial: &[T]) -> Self {
+        Self { state: bytemuck::pod_collect_to_vec(initial), ..self }
+    }
+
+    /// `words(records)` of device memory for the WGSL. It lasts until the slot is finished.
+    pub fn scratch(self, words: impl Fn(usize) -> usize + Send + Sync + 'static) -> Self {
+        Self { scratch: Some(Arc::new(words)), ..self }
+    }
+
+    /// The most loop iterations that a map or filter spends on a sample. Without this, the engine
+    /// estimates it from the WGSL.
+    pub fn cost_per_sample(self, iterations: u64) -> Self {
+        Self { cost_per_sample: Some(iterations), ..self }
+    }
+
+    /// The operator in Rust. It handles a whole slot, and returns the number of records that it wrote.
+    pub fn twin<In: Pod, Out: Pod>(self, twin: impl Fn(Call<'_, In, Out>) -> usize + Send + Sync + 'static) -> Self {
+        Self { twin: Some(Twin::new(twin)), ..self }
+    }
+
+    /// Makes the operator's output partial results, which a [`Merge`] on the host turns into records.
+    /// Each stream gets a new one from `start`. Such a stage ends its pipeline.
+    pub fn merge<M: Merge>(self, start: impl Fn() -> M + Send + Sync + 'static) -> Self {
+        Self { merge: Some(MergeStep::new(start)), ..self }
+    }
+
+    /// The most records that come of this many.
+    pub(crate) fn output_bound(&self, records: usize) -> usize {
+        match &self.yields {
+            Yield::OnePer(factor) => records.div_ceil(*factor),
+            Yield::AtMost(bound) => bound(records),
+        }
+    }
+
+    /// The decimation factor, unless the count depends on the data.
+    pub(crate) fn period(&self) -> Option<usize> {
+        match self.yields {
+            Yield::OnePer(factor) => Some(factor),
+            Yield::AtMost(_) => None,
+        }
+    }
+}

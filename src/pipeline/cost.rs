@@ -1,0 +1,79 @@
+//! How many loop iterations a slot can take in the kernel that `shader` generates.
+
+use super::layout::Window;
+use super::{Chain, Stage};
+use crate::Element;
+use crate::operator::plan::Kernel;
+use crate::operator::{Load, prefix_cost};
+
+/// The lease loop's share, and the canary.
+const PER_SLOT: u64 = 16;
+/// Samples that one thread of a filter tests between two scans; one bit each in a word.
+const FILTER_RUN: u64 = 32;
+
+/// The fewest samples that are a whole number of 16-byte vectors in each of these types.
+pub fn samples_per_step(elements: &[&Element]) -> usize {
+    elements.iter().map(|element| 16 >> element.bytes().trailing_zeros().min(4)).max().unwrap_or(1)
+}
+
+pub struct CostModel<'a> {
+    pub chain: &'a Chain,
+    pub windows: &'a [Window],
+    pub threads: usize,
+    /// No estimate of a user's loops counts for more than this: it is a guess, not grounds to refuse.
+    pub estimate_cap: u64,
+}
+
+impl CostModel<'_> {
+    fn per_sample(&self, stage: &Stage) -> u64 {
+        stage
+            .plan
+            .cost_per_sample
+            .map_or(stage.wgsl.estimated_cost.min(self.estimate_cap), |declared| declared.saturating_add(1))
+    }
+
+    /// Each stage's cost for a slot of `records`, then that of moving the slot in and out.
+    pub fn by_stage(&self, mut records: usize) -> Vec<u64> {
+        let Chain { input, stages } = self.chain;
+        let output = self.chain.slot_output();
+        let load = |records| Load { records, threads: self.threads };
+        let strides = |items| load(0).strides(items);
+        let step = samples_per_step(&[input.element(), output.element()]);
+        let steps_in = strides(
+            ((self.windows[0].lead + records) * input.channels()).div_ceil(samples_per_step(&[input.element()])),
+        );
+        // How often a thread calls a map: it is fused into the loop that writes its input.
+        let mut map_calls = strides(((self.windows[0].lead + records) * input.channels()).div_ceil(step)) * step as u64;
+        let mut costs = Vec::new();
+        for (stage, window) in stages.iter().zip(self.windows) {
+            let work = load(window.redo + records);
+            let own = match &stage.plan.kernel {
+                Kernel::Map => map_calls.saturating_mul(self.per_sample(stage)),
+                Kernel::Filter => {
+                    let tiles = strides(work.records.div_ceil(FILTER_RUN as usize));
+                    let tested = (FILTER_RUN * tiles).min(2 * strides(work.records) + 2);
+                    map_calls = tested + tiles;
+                    map_calls
+                        .saturating_mul(self.per_sample(stage).saturating_add(2))
+                        .saturating_add(tiles * (2 + prefix_cost(work)))
+                }
+                Kernel::Workgroup { cost } => {
+                    // Where it writes is its own affair, so any iteration might.
+                    map_calls = cost(work).saturating_add(1);
+                    map_calls
+                }
+            };
+            let upkeep = if stage.is_map() { 0 } else { 3 * strides(window.lead * stage.input.record_words()) };
+            costs.push(own.saturating_add(upkeep));
+            records = stage.plan.output_bound(records);
+        }
+        let steps_out =
+            strides(records.saturating_mul(output.channels()).div_ceil(samples_per_step(&[output.element()])));
+        costs.push(PER_SLOT + if stages.iter().all(Stage::is_map) { steps_in } else { steps_in + steps_out });
+        costs
+    }
+
+    pub fn total(&self, records: usize) -> u64 {
+        self.by_stage(records).into_iter().fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,162 @@
+//! Runs a slot through the Rust twins, as the kernel runs it through the WGSL.
+
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::layout::POSITION_BYTES;
+use super::{Chain, Layout};
+use crate::Result;
+use crate::error::error;
+use crate::operator::{Marks, RawCall, Twin};
+use crate::ring::{Descriptor, Fault};
+
+/// One lane's twins, buffers and state.
+pub struct Executor {
+    layout: Arc<Layout>,
+    steps: Vec<Step>,
+}
+
+struct Step {
+    twin: Twin,
+    /// The stage's input window; `u128` for its alignment. Empty if it reads the slot in place.
+    window: Vec<u128>,
+    state: Vec<u32>,
+    position: u64,
+}
+
+impl Chain {
+    pub fn twins(&self) -> Result<Vec<Twin>> {
+        let twins = self.stages.iter().enumerate().map(|(index, stage)| {
+            stage.plan.twin.clone().ok_or_else(|| {
+                error!(
+                    Unsupported,
+                    "it is WGSL with no Rust twin, so the CPU cannot run it and it needs an adapter. Without a GPU, Mesa's \
+                     software driver will do (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)"
+                )
+                .in_stage(index, &stage.name)
+            })
+        });
+        twins.collect()
+    }
+}
+
+impl Executor {
+    pub fn new(layout: &Arc<Layout>) -> Result<Self> {
+        let stages = layout.chain.stages.iter().zip(&layout.windows).zip(layout.chain.twins()?).enumerate();
+        let steps = stages.map(|(index, ((stage, window), twin))| {
+            let in_place = index == 0 && window.lead == layout.host_lead();
+            let bytes = if in_place { 0 } else { (window.lead + window.capacity).max(1) * stage.input.record_bytes() };
+            Step { twin, window: vec![0; bytes.div_ceil(16)], state: stage.plan.state.clone(), position: 0 }
+        });
+        Ok(Self { layout: layout.clone(), steps: steps.collect() })
+    }
+
+    /// Processes a slot whose `header` holds its positions and whose `input` starts with its lead.
+    pub fn run(&mut self, slot: Descriptor, header: &[u8], input: &[u8], output: &mut [u8]) -> Descriptor {
+        let layout = &*self.layout;
+        let mut records = slot.records();
+        let record_bytes = layout.chain.input.record_bytes();
+        let input = &input[..(layout.host_lead() + records) * record_bytes];
+        match self.steps.first_mut() {
+            None => output[..input.len()].copy_from_slice(input),
+            Some(first) if first.window.is_empty() => {}
+            Some(first) => cast_slice_mut(&mut first.window)[layout.windows[0].lead * record_bytes..][..input.len()]
+                .copy_from_slice(input),
+        }
+        for (index, stage) in layout.chain.stages.iter().enumerate() {
+            let (step, later) = self.steps[index..].split_first_mut().expect("a step for each stage");
+            let (window, next) = (layout.windows[index], layout.windows[index + 1]);
+            let (plan, in_bytes, out_bytes) = (&stage.plan, stage.input.record_bytes(), stage.output.record_bytes());
+            let period = plan.period().unwrap_or(1);
+            let (position, redo) = match layout.has_positions {
+                true => {
+                    let [low, high, _, redo]: [u32; 4] =
+                        bytemuck::pod_read_unaligned(&header[POSITION_BYTES * (index + 1)..][..POSITION_BYTES]);
+                    (u64::from(high) << 32 | u64::from(low), redo as usize)
+                }
+                false => (step.position, 0),
+            };
+            let phase = if period == 1 { 0 } else { (position % period as u64) as usize };
+            let yielded =
+                |records: usize| if period == 1 { records } else { (phase + records).div_ceil(period) - phase.min(1) };
+
+            let source = if step.window.is_empty() { input } else { cast_slice(&step.window) };
+            let target = later.first_mut().map_or(&mut *output, |next| cast_slice_mut(&mut next.window));
+            let (front, target) = target.split_at_mut((next.lead - yielded(redo)) * out_bytes);
+            if !layout.sequential {
+                front.fill(0);
+            }
+            let most = plan.period().map_or_else(|| plan.output_bound(records), |_| yielded(redo + records));
+            let written = (step.twin.run)(RawCall {
+                input: &source[(window.lead - redo - plan.history) * in_bytes..(window.lead + records) * in_bytes],
+                output: &mut target[..most * out_bytes],
+                records: redo + records,
+                params: &plan.params,
+                state: &mut step.state,
+                marks: Marks { position, phase, ends_batch: slot.ends_batch(), ends_stream: slot.ends_stream() },
+            });
+            if written > most || (plan.period().is_some() && written < most) {
+                return Fault::BadCount(index).into();
+            }
+            if layout.sequential && plan.history > 0 {
+                cast_slice_mut::<_, u8>(&mut step.window)
+                    .copy_within(records * in_bytes..(records + window.lead) * in_bytes, 0);
+            }
+            step.position += records as u64;
+            records = written - yielded(redo);
+        }
+        Descriptor::new(records, slot.ends_batch(), slot.ends_stream())
+    }
+}
+
+impl Chain {
+    /// What a fault in a slot's result means to the user.
+    pub fn explain(&self, fault: Fault) -> crate::Error {
+        match fault {
+            Fault::LoopLimit => error!(
+                Operator,
+                "the driver ended a loop early, because a stage looped more than its cost allows; no wrong result was delivered. \
+                 Give the stage a `cost` of at least its loop iterations per sample, or use a driver with no loop limit"
+            ),
+            Fault::BadCount(index) => error!(
+                Operator,
+                "it returned a record count that its plan rules out: return the number written, and declare \
+                 `decimate` or `yields_at_most` if that is not the number read"
+            )
+            .in_stage(index, self.stages.get(index).map_or("unknown", |stage| &stage.name)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Pipeline;
+    use crate::operator::Fir;
+    use crate::pipeline::{Framer, Sizing};
+
+    #[test]
+    fn slots_with_a_lead_are_independent_of_their_lane() {
+        let stages = Pipeline::<f32, f32>::builder()
+            .stage(Fir::new([1.0, 2.0, 3.0]).decimate(2))
+            .stage(Fir::new([1.0, -1.0]).decimate(3));
+        let pipeline = stages.build().unwrap();
+        let sizing = Sizing { lanes: 2, groups: 2, threads: 1, slot_bytes: 256, cost_limit: None };
+        let layout = Arc::new(Layout::new(&pipeline.chain, sizing).unwrap());
+        assert!(!layout.sequential);
+
+        let stream: Vec<f32> = (1..100u16).map(|i| f32::from(i * i % 17)).collect();
+        let (mut framer, mut results) = (Framer::new(&layout), Vec::new());
+        for records in stream.chunks(5) {
+            let (mut area, mut output) = (vec![0f32; layout.input_bytes(0) / 4], [0f32; 8]);
+            framer.frame(cast_slice_mut(&mut area), cast_slice(records));
+            area.extend(records);
+            let (header, input) = cast_slice(&area).split_at(layout.header_bytes());
+            let slot = Descriptor::new(records.len(), true, false);
+            let result = Executor::new(&layout).unwrap().run(slot, header, input, cast_slice_mut(&mut output));
+            results.extend(&output[..result.records()]);
+        }
+        assert_eq!(pipeline.evaluate(&stream).unwrap(), results);
+    }
+}

@@ -1,0 +1,65 @@
+//! Writes what goes in front of a slot's records, so that any lane can process it alone.
+
+use std::sync::Arc;
+
+use super::Layout;
+use super::layout::POSITION_BYTES;
+
+pub struct Framer {
+    layout: Arc<Layout>,
+    /// Where new records start in an input area.
+    records_at: usize,
+    record_bytes: usize,
+    position: u64,
+    /// The stream's last records. Kept here because the ring may be slow to read.
+    tail: Vec<u8>,
+}
+
+impl Framer {
+    pub fn new(layout: &Arc<Layout>) -> Self {
+        let record_bytes = layout.chain.input.record_bytes();
+        let tail = vec![0; layout.host_lead() * record_bytes];
+        Self { layout: layout.clone(), records_at: layout.input_bytes(0), record_bytes, position: 0, tail }
+    }
+
+    /// Whether `frame` reads the records that it frames.
+    pub fn keeps_tail(&self) -> bool {
+        !self.tail.is_empty()
+    }
+
+    #[inline]
+    pub fn records_at(&self) -> usize {
+        self.records_at
+    }
+
+    /// Fills the part of an input area before `records_at`, for a slot with these records.
+    #[inline]
+    pub fn frame(&mut self, front: &mut [u8], records: &[u8]) {
+        if self.layout.has_positions {
+            self.write_positions(front);
+            front[self.layout.header_bytes()..].copy_from_slice(&self.tail);
+            let fresh = records.len().min(self.tail.len());
+            let kept = self.tail.len() - fresh;
+            self.tail.copy_within(fresh.., 0);
+            self.tail[kept..].copy_from_slice(&records[records.len() - fresh..]);
+            self.position += (records.len() / self.record_bytes) as u64;
+        }
+    }
+
+    fn write_positions(&self, front: &mut [u8]) {
+        let mut position = self.position;
+        let entries = front[POSITION_BYTES..].chunks_exact_mut(POSITION_BYTES);
+        for ((stage, window), entry) in self.layout.chain.stages.iter().zip(&self.layout.windows).zip(entries) {
+            let period = stage.plan.period().unwrap_or(1) as u64;
+            let redo = position.min(window.redo as u64);
+            let start = position - redo;
+            entry.copy_from_slice(bytemuck::cast_slice(&[
+                start as u32,
+                (start >> 32) as u32,
+                (start % period) as u32,
+                redo as u32,
+            ]));
+            position = position.div_ceil(period);
+        }
+    }
+}

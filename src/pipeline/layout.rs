@@ -1,0 +1,233 @@
+//! Fits a pipeline to a device: how many lanes, how long a slot, and what lies where in one.
+//!
+//! An input area is `[descriptor][a position for each stage][lead records][new records]`.
+//!
+//! Slots are independent if the host puts enough earlier records (the *lead*) in front of each. A
+//! stage then processes its last `redo` old records again, to rebuild the lead of the next stage.
+//! Otherwise the pipeline is *sequential*: one lane, with history and positions carried as state.
+
+use std::sync::Arc;
+
+use super::cost::CostModel;
+use super::{Chain, Stage};
+use crate::error::{Error, error};
+use crate::limits::{MAX_SLOT_RECORDS, SLOT_COST_TARGET};
+use crate::ring::geometry::{Geometry, LINE};
+use crate::{Result, Shape};
+
+/// A stage's entry in a slot's header: position (two words), phase, records redone.
+pub const POSITION_BYTES: usize = 16;
+/// The kernel moves up to this many samples at a time, so buffers end with that much slack.
+const SLACK_SAMPLES: usize = 16;
+/// A slot's output may be this many times its input before slots are made shorter.
+const MAX_GROWTH: usize = 8;
+
+/// What the device and the user ask of a layout.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizing {
+    pub lanes: usize,
+    /// Workgroups, or threads of the CPU back end, that can run at once.
+    pub groups: usize,
+    pub threads: usize,
+    pub slot_bytes: usize,
+    /// The loop iterations that one dispatch may spend on slots, if the driver limits them.
+    pub cost_limit: Option<u64>,
+}
+
+/// A stage's input: `lead` old records, of which it processes the last `redo`, then up to `capacity`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    pub lead: usize,
+    pub redo: usize,
+    pub capacity: usize,
+}
+
+pub struct Layout {
+    pub chain: Arc<Chain>,
+    pub lanes: usize,
+    pub groups: usize,
+    pub threads: usize,
+    pub sequential: bool,
+    /// Whether slot headers hold positions.
+    pub has_positions: bool,
+    /// One for each stage, and one for the output.
+    pub windows: Vec<Window>,
+    /// A slot's cost bound, by the number of bits in its length.
+    pub costs: Vec<u32>,
+}
+
+impl Layout {
+    pub fn new(chain: &Arc<Chain>, sizing: Sizing) -> Result<Self> {
+        let mut lanes = if chain.is_sequential() { 1 } else { sizing.lanes };
+        loop {
+            match Self::with_lanes(chain, sizing, lanes) {
+                // A lease serves each lane once, so fewer lanes leave each more of the loop limit.
+                Err(_) if lanes > 1 => lanes /= 2,
+                fitted => return fitted,
+            }
+        }
+    }
+
+    fn with_lanes(chain: &Arc<Chain>, sizing: Sizing, lanes: usize) -> Result<Self> {
+        let groups = sizing.groups.min(lanes);
+        let record_bytes = chain.input.record_bytes();
+        let wanted = (sizing.slot_bytes / record_bytes).clamp(1, MAX_SLOT_RECORDS);
+        let looks_back = chain.stages.iter().any(|stage| stage.plan.history > 0 || stage.is_positioned());
+        let sequential = lanes == 1;
+        let mut windows = windows(chain, sequential);
+        if !sequential && windows[0].lead > wanted.max(SLACK_SAMPLES) {
+            return Err(error!(Unsupported, "the history is longer than a slot"));
+        }
+
+        let limit = sizing.cost_limit.map(|limit| limit / lanes.div_ceil(groups) as u64);
+        let mut model = CostModel { chain, windows: &windows, threads: sizing.threads, estimate_cap: u64::MAX };
+        while limit.is_some_and(|limit| model.total(1) > limit) && model.estimate_cap > 0 && lanes == 1 {
+            model.estimate_cap /= 2;
+        }
+        let output_records = |records| {
+            chain.stages.iter().try_fold(records, |records, stage| {
+                Some(stage.plan.output_bound(records)).filter(|&bound| bound <= MAX_SLOT_RECORDS)
+            })
+        };
+        if output_records(1).is_none() {
+            return Err(error!(Pipeline, "one record can yield over {MAX_SLOT_RECORDS}: group them as channels"));
+        }
+        if let Some(limit) = limit.filter(|&limit| model.total(1) > limit) {
+            return Err(too_costly(&model, limit));
+        }
+        let fits = |records| {
+            let output_bytes =
+                output_records(records).map_or(usize::MAX, |count| count * chain.slot_output().record_bytes());
+            output_bytes <= sizing.slot_bytes.max(LINE) * MAX_GROWTH
+                && model.total(records) <= limit.unwrap_or(SLOT_COST_TARGET)
+        };
+        let slot_records = largest(wanted, fits);
+        let costs = (0..=MAX_SLOT_RECORDS.ilog2() + 1)
+            .map(|bits| model.total(((1 << bits) - 1).min(slot_records)).min(u64::from(u32::MAX / 4)) as u32)
+            .collect();
+
+        windows[0].capacity = slot_records;
+        for (index, stage) in chain.stages.iter().enumerate() {
+            windows[index + 1].capacity = stage.plan.output_bound(windows[index].capacity);
+        }
+        let has_positions = looks_back && !sequential;
+        Ok(Self {
+            chain: chain.clone(),
+            lanes,
+            groups,
+            threads: sizing.threads,
+            sequential,
+            has_positions,
+            windows,
+            costs,
+        })
+    }
+
+    pub fn slot_records(&self) -> usize {
+        self.windows[0].capacity
+    }
+
+    pub fn cost(&self, records: usize) -> u32 {
+        self.costs[(usize::BITS - records.leading_zeros()) as usize]
+    }
+
+    /// The old records that the host puts in front of each slot.
+    pub fn host_lead(&self) -> usize {
+        if self.sequential { 0 } else { self.windows[0].lead }
+    }
+
+    /// The words of a stage's history that the kernel carries from slot to slot.
+    pub fn carried_words(&self, stage: &Stage) -> usize {
+        if self.sequential { stage.plan.history * stage.input.record_words() } else { 0 }
+    }
+
+    /// Lanes that each workgroup serves.
+    pub fn turns(&self) -> usize {
+        self.lanes.div_ceil(self.groups)
+    }
+
+    /// Where the lead starts in an input area.
+    pub fn header_bytes(&self) -> usize {
+        let positions = if self.has_positions { self.chain.stages.len() } else { 0 };
+        (POSITION_BYTES * (1 + positions)).next_multiple_of(LINE)
+    }
+
+    /// How much of an input area a slot of `records` fills.
+    pub fn input_bytes(&self, records: usize) -> usize {
+        self.header_bytes() + (self.host_lead() + records) * self.chain.input.record_bytes()
+    }
+
+    /// The most that a slot of `records` puts in its output area.
+    pub fn output_bytes(&self, records: usize) -> usize {
+        let bound = self.chain.stages.iter().fold(records, |records, stage| stage.plan.output_bound(records));
+        bound * self.chain.slot_output().record_bytes()
+    }
+
+    pub fn input_stride(&self) -> usize {
+        padded(self.input_bytes(self.slot_records()), &self.chain.input)
+    }
+
+    pub fn output_stride(&self) -> usize {
+        padded(self.output_bytes(self.slot_records()), self.chain.slot_output())
+    }
+
+    pub fn geometry(&self, slots: usize, first_cursor: u32) -> Geometry {
+        Geometry {
+            lanes: self.lanes,
+            slots,
+            input_stride: self.input_stride(),
+            output_stride: self.output_stride(),
+            first_cursor,
+        }
+    }
+
+    /// The words of a device buffer that holds a window of this shape.
+    pub fn buffer_words(window: Window, shape: &Shape) -> usize {
+        (window.lead + window.capacity) * shape.record_words() + SLACK_SAMPLES * shape.element().words()
+    }
+}
+
+fn padded(bytes: usize, shape: &Shape) -> usize {
+    (bytes + SLACK_SAMPLES * shape.element().bytes()).next_multiple_of(LINE)
+}
+
+fn windows(chain: &Chain, sequential: bool) -> Vec<Window> {
+    let mut windows = vec![Window::default(); chain.stages.len() + 1];
+    for (index, stage) in chain.stages.iter().enumerate().rev() {
+        let redo =
+            if sequential { 0 } else { windows[index + 1].lead.saturating_mul(stage.plan.period().unwrap_or(0)) };
+        let redo = redo.min(MAX_SLOT_RECORDS + 1);
+        windows[index] = Window { lead: redo + stage.plan.history, redo, capacity: 0 };
+    }
+    if !sequential {
+        // New records start on a 16-byte boundary. Leading maps pass the longer lead straight on.
+        let lead = windows[0].lead.next_multiple_of(16 >> chain.input.record_bytes().trailing_zeros().min(4));
+        let maps = chain.stages.iter().take_while(|stage| stage.is_map()).count();
+        windows[..maps].iter_mut().for_each(|window| window.redo = lead);
+        windows[..=maps].iter_mut().for_each(|window| window.lead = lead);
+    }
+    windows
+}
+
+/// The largest count up to `most` that fits, and 1 if none does.
+fn largest(most: usize, fits: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (1, most);
+    while low < high {
+        let middle = (low + high).div_ceil(2);
+        if fits(middle) { low = middle } else { high = middle - 1 }
+    }
+    low
+}
+
+fn too_costly(model: &CostModel, limit: u64) -> Error {
+    let error = error!(
+        Unsupported,
+        "one record can take {} loop iterations, and this driver silently ends loops after about {limit} in a dispatch: \
+         use a real GPU, a newer Mesa (26 has no such limit) or the CPU back end, or make the stage cheaper",
+        model.total(1)
+    );
+    match model.chain.stages.iter().zip(model.by_stage(1)).enumerate().max_by_key(|(_, (_, cost))| *cost) {
+        Some((index, (stage, _))) => error.in_stage(index, &stage.name),
+        None => error,
+    }
+}

@@ -1,0 +1,130 @@
+//! One planned and checked stage, and the chain of them.
+
+use super::wgsl::{self, Checked, names};
+use crate::error::ensure;
+use crate::limits::{MAX_GROUP, MAX_SLOT_RECORDS};
+use crate::operator::plan::Kernel;
+use crate::operator::{Operator, Plan};
+use crate::{Result, Shape};
+
+pub struct Stage {
+    pub name: String,
+    pub plan: Plan,
+    pub input: Shape,
+    pub output: Shape,
+    pub wgsl: Checked,
+}
+
+impl Stage {
+    pub fn new(operator: &dyn Operator, input: &Shape) -> Result<Self> {
+        let plan = operator.plan(input)?;
+        let factor = plan.period().unwrap_or(1);
+        ensure!((1..=MAX_GROUP).contains(&factor), Pipeline, "`decimate` must be from 1 to {MAX_GROUP}, not {factor}");
+        ensure!(
+            plan.history <= MAX_SLOT_RECORDS,
+            Pipeline,
+            "history is at most {MAX_SLOT_RECORDS} records, not {}",
+            plan.history
+        );
+        let output = plan.output.clone().unwrap_or_else(|| input.slowed(factor));
+        output.check()?;
+        check_per_sample_plan(&plan, input, &output)?;
+        let divides = |bytes: usize, shape: &Shape| bytes > 0 && shape.record_bytes().is_multiple_of(bytes);
+        ensure!(
+            plan.twin
+                .as_ref()
+                .is_none_or(|twin| divides(twin.input_bytes, input) && divides(twin.output_bytes, &output)),
+            Pipeline,
+            "the Rust twin's types do not fit records of {} and {}: give it the stream's types",
+            input.element(),
+            output.element()
+        );
+        ensure!(
+            plan.merge.as_ref().is_none_or(|merge| divides(merge.partial_bytes, &output)),
+            Pipeline,
+            "the merge's `Partial` does not fit records of {}: give it the plan's output type",
+            output.element()
+        );
+        let wgsl = wgsl::check(&plan, input, output.element())?;
+        Ok(Self { name: operator.name().into(), plan, input: input.clone(), output, wgsl })
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.plan.kernel, Kernel::Map)
+    }
+
+    /// Whether the stage may leave a slot unfinished.
+    pub fn is_resumable(&self) -> bool {
+        self.wgsl.imports.contains(&"UNFINISHED")
+    }
+
+    /// Whether the stage has to know where in the stream a slot lies.
+    pub fn is_positioned(&self) -> bool {
+        self.plan.period().is_some_and(|factor| factor > 1) || self.wgsl.imports.contains(&"stream_position")
+    }
+
+    fn awaits_end(&self) -> bool {
+        self.plan.merge.is_some() || names::find(&self.plan.wgsl, "ends_stream").is_some()
+    }
+}
+
+fn check_per_sample_plan(plan: &Plan, input: &Shape, output: &Shape) -> Result<()> {
+    let keeps_shape = match plan.kernel {
+        Kernel::Workgroup { .. } => return Ok(()),
+        Kernel::Map => plan.period() == Some(1) && output.channels() == input.channels(),
+        Kernel::Filter => {
+            ensure!(
+                input.channels() == 1,
+                Pipeline,
+                "filtering {} channels apart would leave them with different lengths: filter a stream of one channel",
+                input.channels()
+            );
+            plan.period().is_none() && (output.element(), output.channels()) == (input.element(), 1)
+        }
+    };
+    ensure!(
+        keeps_shape && plan.history == 0 && plan.state.is_empty() && plan.scratch.is_none(),
+        Pipeline,
+        "a map or filter sees one sample at a time: use `Plan::workgroup` for history, state, scratch or another shape"
+    );
+    Ok(())
+}
+
+/// A pipeline without its Rust types.
+pub struct Chain {
+    pub input: Shape,
+    pub stages: Vec<Stage>,
+}
+
+impl Chain {
+    /// What the kernel writes into a slot.
+    pub fn slot_output(&self) -> &Shape {
+        self.stages.last().map_or(&self.input, |stage| &stage.output)
+    }
+
+    /// What the consumer gets.
+    pub fn output(&self) -> &Shape {
+        self.stages.last().and_then(|stage| stage.plan.merge.as_ref()).map_or(self.slot_output(), |merge| &merge.output)
+    }
+
+    pub fn start_merger(&self) -> Option<Box<dyn crate::operator::Merger>> {
+        self.stages.last()?.plan.merge.as_ref().map(|merge| (merge.start)())
+    }
+
+    /// Whether some stage has records to give up when the stream ends.
+    pub fn awaits_end(&self) -> bool {
+        self.stages.iter().any(Stage::awaits_end)
+    }
+
+    pub fn is_resumable(&self) -> bool {
+        self.stages.iter().any(Stage::is_resumable)
+    }
+
+    /// Whether each slot needs something that only the slot before it can leave. Past a stage whose
+    /// count depends on the data, the host knows neither positions nor history.
+    pub fn is_sequential(&self) -> bool {
+        let mut after_variable = self.stages.iter().skip_while(|stage| stage.plan.period().is_some()).skip(1);
+        self.stages.iter().any(|stage| !stage.plan.state.is_empty())
+            || after_variable.any(|stage| stage.plan.history > 0 || stage.is_positioned())
+    }
+}

@@ -1,0 +1,174 @@
+//! Checks one stage's WGSL on its own, so that a mistake is shown in the text that its author wrote.
+
+mod loops;
+pub mod names;
+mod types;
+
+pub use types::SampleType;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::{AddressSpace, Function, Module, TypeInner};
+
+use crate::error::{Error, Excerpt, error};
+use crate::operator::plan::{Kernel, Plan};
+use crate::{Element, Result, Shape};
+
+const INTERFACE: &str = include_str!("../../../shaders/kernel/interface.wgsl");
+/// Lets the checker find the types that `In` and `Out` stand for.
+const TYPE_PROBE: &str = "fn ringmill_types(sample: In) -> Out { return Out(); }\n";
+
+/// A stage's WGSL, known to be valid and to match the stream's types.
+pub struct Checked {
+    /// The author's text, then the declarations of `In`, `Out` and `CHANNELS` that it left out.
+    pub source: String,
+    /// The engine's names that the text uses.
+    pub imports: Vec<&'static str>,
+    pub input: SampleType,
+    pub output: SampleType,
+    /// For a map or a filter: its loop iterations for one sample, as far as its text shows.
+    pub estimated_cost: u64,
+}
+
+struct Checker<'a> {
+    text: &'a Arc<str>,
+}
+
+pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
+    let checker = Checker { text: &plan.wgsl };
+    let text = &*plan.wgsl;
+    let (entry, signature) = match plan.kernel {
+        Kernel::Map => ("map", "fn map(x: In) -> Out"),
+        Kernel::Filter => ("keep", "fn keep(x: In) -> bool"),
+        Kernel::Workgroup { .. } => ("process", "fn process(slot: Slot) -> u32"),
+    };
+    let is_workgroup = entry == "process";
+    if let Some(span) = ["enable", "requires", "diagnostic"].iter().find_map(|directive| names::find(text, directive)) {
+        return Err(checker.error("stages share one module, so they cannot have directives", span, "remove this"));
+    }
+
+    let declared = names::declared(text);
+    let lacks = |name: &str| !declared.contains(name) && names::find(text, name).is_some();
+    let mut source = format!("{text}\n");
+    for (name, element) in [("In", input.element()), ("Out", output)] {
+        if lacks(name) || (is_workgroup && !declared.contains(name)) {
+            source += &types::declare(name, element);
+        }
+    }
+    if lacks("CHANNELS") {
+        source += &format!("const CHANNELS = {}u;\n", input.channels());
+    }
+    let offered = INTERFACE.lines().filter_map(|line| Some((names::declared(line).into_iter().next()?, line)));
+    let (imports, stubs): (Vec<_>, Vec<_>) =
+        offered.filter(|&(name, _)| lacks(name) && (is_workgroup || name == "param")).unzip();
+    let module =
+        checker.compile(&[&*source, &stubs.join("\n"), if is_workgroup { TYPE_PROBE } else { "" }].join("\n"))?;
+
+    let span_of = |name| names::declaration(text, name).or_else(|| names::declaration(text, entry)).unwrap_or(0..0);
+    let wrong_signature = || checker.error(format!("the WGSL must have `{signature}`"), span_of(entry), "");
+    let function = |name| {
+        module.functions.iter().map(|(_, function)| function).find(|function| function.name.as_deref() == Some(name))
+    };
+    let types_of = |function: &Function| match (&function.arguments[..], &function.result) {
+        ([argument], Some(result)) => Ok((argument.ty, result.ty)),
+        _ => Err(wrong_signature()),
+    };
+    let entry_function = function(entry).ok_or_else(wrong_signature)?;
+    let (argument, result) = types_of(entry_function)?;
+    let returns = |scalar| module.types[result].inner == TypeInner::Scalar(scalar);
+    let (input_type, output_type) = match plan.kernel {
+        Kernel::Map => (argument, result),
+        Kernel::Filter if returns(naga::Scalar::BOOL) => (argument, argument),
+        Kernel::Workgroup { .. }
+            if returns(naga::Scalar::U32)
+                && imports.contains(&"Slot")
+                && module.types[argument].name.as_deref() == Some("Slot") =>
+        {
+            types_of(function("ringmill_types").ok_or_else(wrong_signature)?)?
+        }
+        _ => return Err(wrong_signature()),
+    };
+    let matched = |ty, element, side: &str| {
+        types::matched(&module, ty, element).map_err(|why| {
+            let span = span_of(module.types[ty].name.as_deref().unwrap_or(entry));
+            checker.error(format!("the {side} type does not match: {why}"), span, "")
+        })
+    };
+    if !is_workgroup
+        && let Some(span) = ["workgroupBarrier", "storageBarrier", "workgroupUniformLoad"]
+            .iter()
+            .find_map(|name| names::find(text, name))
+    {
+        return Err(checker.error(
+            "samples are not handled in step, so this cannot wait for others: write a workgroup operator",
+            span,
+            "",
+        ));
+    }
+    Ok(Checked {
+        input: matched(input_type, input.element(), "input")?,
+        output: matched(output_type, output, "output")?,
+        estimated_cost: loops::estimate(&module, entry_function),
+        source,
+        imports,
+    })
+}
+
+impl Checker<'_> {
+    fn error(&self, message: impl Into<String>, span: Range<usize>, label: &str) -> Error {
+        // A span beyond the author's text means that the text ended too early.
+        let end = self.text.trim_end().len();
+        let span = if span.start < end { span.start..span.end.min(end) } else { end..end };
+        let excerpt = Excerpt { origin: "WGSL".into(), text: self.text.clone(), span, label: label.into() };
+        error!(Pipeline, "{}", message.into()).at(excerpt)
+    }
+
+    fn compile(&self, source: &str) -> Result<Module> {
+        let module = naga::front::wgsl::parse_str(source).map_err(|error| self.syntax_error(error))?;
+        if let Err(error) = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module) {
+            let causes =
+                std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
+            let message = causes.last().map(ToString::to_string).unwrap_or_default();
+            let spans = error.spans().filter_map(|(span, _)| span.to_range());
+            return Err(self.error(
+                message,
+                spans.filter(|span| span.start < self.text.len()).last().unwrap_or(0..0),
+                "",
+            ));
+        }
+        let is_binding = |space| !matches!(space, AddressSpace::Private | AddressSpace::WorkGroup);
+        let bindings = module
+            .global_variables
+            .iter()
+            .filter(|(_, variable)| is_binding(variable.space))
+            .map(|(_, variable)| &variable.name);
+        let overrides = module.overrides.iter().map(|(_, constant)| &constant.name);
+        let entry_points = module.entry_points.iter().map(|entry| &entry.function.name);
+        if let Some(name) = bindings.chain(overrides).chain(entry_points).flatten().next() {
+            let message =
+                "a stage has no bindings, overrides or entry points of its own: pass values as constants or parameters";
+            return Err(self.error(message, names::declaration(self.text, name).unwrap_or(0..0), "remove this"));
+        }
+        Ok(module)
+    }
+
+    fn syntax_error(&self, error: naga::front::wgsl::ParseError) -> Error {
+        let own = |error: &naga::front::wgsl::ParseError| {
+            let mut labels = error.labels().filter_map(|(span, label)| Some((span.to_range()?, label.to_string())));
+            labels.find(|(span, _)| span.start < self.text.len())
+        };
+        // Text that is cut short runs on into the engine's declarations, which its author never saw.
+        let error = match own(&error) {
+            Some(_) => error,
+            None => naga::front::wgsl::parse_str(self.text).err().filter(|alone| own(alone).is_none()).unwrap_or(error),
+        };
+        let (span, label) = own(&error).unwrap_or((usize::MAX..usize::MAX, String::new()));
+        self.error(
+            error.notes().fold(error.message().to_string(), |message, note| format!("{message}; {note}")),
+            span,
+            &label,
+        )
+    }
+}

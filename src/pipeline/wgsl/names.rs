@@ -1,0 +1,117 @@
+//! Finding and renaming the module-level names in WGSL, so that stages can share one module.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+/// An identifier that refers to, or declares, something by name. Members and attributes are not.
+struct Name {
+    span: Range<usize>,
+    declares_at_top_level: bool,
+}
+
+/// Identifiers and single marks, without comments, numbers or white space.
+fn tokens(source: &str) -> Vec<Range<usize>> {
+    let is_word = |c: char| c == '_' || c.is_alphanumeric() || !(c.is_ascii() || c.is_whitespace());
+    let (mut tokens, mut at) = (Vec::new(), 0);
+    while let Some(first) = source[at..].chars().next() {
+        let rest = &source[at..];
+        let until = |ends: &dyn Fn(char) -> bool| rest.find(ends).unwrap_or(rest.len());
+        at += if rest.starts_with("//") {
+            until(&|c| matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}'))
+        } else if rest.starts_with("/*") {
+            block_comment_length(rest.as_bytes())
+        } else if first.is_ascii_digit() {
+            until(&|c| !c.is_ascii_alphanumeric() && c != '.')
+        } else if first.is_whitespace() {
+            first.len_utf8()
+        } else {
+            let length = if is_word(first) { until(&|c| !is_word(c)) } else { 1 };
+            tokens.push(at..at + length);
+            length
+        };
+    }
+    tokens
+}
+
+fn block_comment_length(text: &[u8]) -> usize {
+    let (mut depth, mut at) = (1, 2);
+    while depth > 0 && at < text.len() {
+        match &text[at..] {
+            [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),
+            [b'*', b'/', ..] => (depth, at) = (depth - 1, at + 2),
+            _ => at += 1,
+        }
+    }
+    at
+}
+
+fn names(source: &str) -> Vec<Name> {
+    let tokens = tokens(source);
+    let text = |index: usize| tokens.get(index).map_or("", |span| &source[span.clone()]);
+    let (mut names, mut depth, mut in_struct, mut awaiting_name) = (Vec::new(), 0, false, false);
+    for (index, span) in tokens.iter().enumerate() {
+        let (before, after) = (text(index.wrapping_sub(1)), text(index + 1));
+        match text(index) {
+            "{" => depth += 1,
+            "}" => (depth, in_struct) = (depth - 1, false),
+            keyword @ ("fn" | "const" | "var" | "override" | "struct" | "alias") if depth == 0 => {
+                (awaiting_name, in_struct) = (true, keyword == "struct");
+            }
+            mark if mark.starts_with(|c: char| c.is_ascii_punctuation() && c != '_') => {}
+            _ if matches!(before, "." | "@") || (in_struct && after == ":") => {}
+            // The address space in `var<workgroup> name`.
+            _ if awaiting_name && matches!(before, "<" | ",") => {}
+            _ => names.push(Name { span: span.clone(), declares_at_top_level: std::mem::take(&mut awaiting_name) }),
+        }
+    }
+    names
+}
+
+/// The names that a text declares at module level.
+pub fn declared(source: &str) -> HashSet<&str> {
+    names(source).into_iter().filter(|name| name.declares_at_top_level).map(|name| &source[name.span]).collect()
+}
+
+/// Where a text declares this name at module level.
+pub fn declaration(source: &str, wanted: &str) -> Option<Range<usize>> {
+    names(source)
+        .into_iter()
+        .find(|name| name.declares_at_top_level && source[name.span.clone()] == *wanted)
+        .map(|name| name.span)
+}
+
+/// Where this identifier first occurs outside comments, as a member too.
+pub fn find(source: &str, wanted: &str) -> Option<Range<usize>> {
+    tokens(source).into_iter().find(|span| source[span.clone()] == *wanted)
+}
+
+/// Puts `prefix_of(name)`, where there is one, before every use of each name.
+pub fn rename<'a>(source: &str, prefix_of: impl Fn(&str) -> Option<&'a str>) -> String {
+    let (mut renamed, mut copied) = (String::new(), 0);
+    for Name { span, .. } in names(source) {
+        if let Some(prefix) = prefix_of(&source[span.clone()]) {
+            renamed += &source[copied..span.start];
+            renamed += prefix;
+            copied = span.start;
+        }
+    }
+    renamed + &source[copied..] + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn members_swizzles_attributes_numbers_and_comments_keep_their_spelling() {
+        let source = "const x = 1.f; struct f { @size(4) x: f32, e: f } var<private> size: f;
+            fn e(v: vec2f) -> f32 { /* x /* x */ x */ let y = x; return v.x + size.x + 1e3; } // x";
+        let top_level = declared(source);
+        assert_eq!(top_level, HashSet::from(["x", "f", "size", "e"]));
+        assert_eq!(
+            rename(source, |name| top_level.contains(name).then_some("p_")),
+            "const p_x = 1.f; struct p_f { @size(4) x: f32, e: p_f } var<private> p_size: p_f;
+            fn p_e(v: vec2f) -> f32 { /* x /* x */ x */ let y = p_x; return v.x + p_size.x + 1e3; } // x\n"
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! The one word that describes a slot, on its way in and on its way out.
+
+use crate::limits::MAX_SLOT_RECORDS;
+
+/// A slot's length and marks. The top byte holds a tag in a doorbell, and a fault in a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Descriptor(pub u32);
+
+/// Why a slot has no result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// The driver cut a loop short.
+    LoopLimit,
+    /// This stage returned a count that its plan rules out.
+    BadCount(usize),
+}
+
+impl Descriptor {
+    pub const COUNT_MASK: u32 = MAX_SLOT_RECORDS as u32;
+    pub const ENDS_BATCH: u32 = 1 << 22;
+    pub const ENDS_STREAM: u32 = 1 << 23;
+    pub const TOP_SHIFT: u32 = 24;
+
+    #[inline]
+    pub fn new(records: usize, ends_batch: bool, ends_stream: bool) -> Self {
+        assert!(records <= MAX_SLOT_RECORDS);
+        Self(records as u32 | (u32::from(ends_batch) * Self::ENDS_BATCH) | (u32::from(ends_stream) * Self::ENDS_STREAM))
+    }
+
+    /// The descriptor at the start of an input area.
+    #[inline]
+    pub fn of_input(area: &[u8]) -> Self {
+        Self(bytemuck::pod_read_unaligned(&area[..4]))
+    }
+
+    #[inline]
+    pub fn records(self) -> usize {
+        (self.0 & Self::COUNT_MASK) as usize
+    }
+
+    #[inline]
+    pub fn ends_batch(self) -> bool {
+        self.0 & Self::ENDS_BATCH != 0
+    }
+
+    #[inline]
+    pub fn ends_stream(self) -> bool {
+        self.0 & Self::ENDS_STREAM != 0
+    }
+
+    /// The doorbell's copy. Its tag lets the kernel trust it even if the line was read in pieces.
+    #[inline]
+    pub fn hint(self, cursor: u32) -> u32 {
+        self.0 | cursor << Self::TOP_SHIFT
+    }
+
+    #[inline]
+    pub fn fault(self) -> Option<Fault> {
+        match self.0 >> Self::TOP_SHIFT {
+            0 => None,
+            1 => Some(Fault::LoopLimit),
+            code => Some(Fault::BadCount(code as usize - 2)),
+        }
+    }
+}
+
+impl From<Fault> for Descriptor {
+    fn from(fault: Fault) -> Self {
+        let code = match fault {
+            Fault::LoopLimit => 1,
+            Fault::BadCount(stage) => stage as u32 + 2,
+        };
+        Self(code << Self::TOP_SHIFT)
+    }
+}

@@ -1,0 +1,108 @@
+//! Where every cursor and slot lies in the two regions that host and device share.
+//!
+//! ```text
+//! inbound:  [doorbell of each lane][input area of each slot]
+//! outbound: [report of each lane  ][output area of each slot]
+//! ```
+
+/// Two cache lines on most CPUs and one on most GPUs, so no two writers ever share a line.
+pub const LINE: usize = 128;
+/// The coarsest alignment that a device may ask of a buffer binding.
+const BINDING_ALIGN: usize = 256;
+
+/// Byte offsets in a doorbell: the cursor, the tagged descriptor of the newest slot, the lease epoch.
+pub const PUBLISHED_AT: usize = 0;
+pub const HINT_AT: usize = 4;
+pub const EPOCH_AT: usize = 8;
+/// Byte offset in a report, after `done`, of the slots' results: they arrive with the cursor's line.
+pub const RESULTS_AT: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    pub lanes: usize,
+    /// Slots in each lane; a power of two, so that cursors can wrap.
+    pub slots: usize,
+    /// Bytes from one input area to the next; a multiple of [`LINE`].
+    pub input_stride: usize,
+    pub output_stride: usize,
+    pub first_cursor: u32,
+}
+
+/// Where the slot with some sequence number lies. Slots are dealt to the lanes in turn.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub lane: usize,
+    pub cursor: u32,
+}
+
+impl Geometry {
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.lanes * self.slots
+    }
+
+    #[inline]
+    pub fn place(&self, sequence: u64) -> Place {
+        let lanes = self.lanes as u64;
+        Place { lane: (sequence % lanes) as usize, cursor: self.first_cursor.wrapping_add((sequence / lanes) as u32) }
+    }
+
+    #[inline]
+    fn slot_in_lane(&self, place: Place) -> usize {
+        place.cursor as usize & (self.slots - 1)
+    }
+
+    #[inline]
+    pub fn index(&self, place: Place) -> usize {
+        place.lane * self.slots + self.slot_in_lane(place)
+    }
+
+    #[inline]
+    pub fn doorbell_at(&self, lane: usize) -> usize {
+        lane * LINE
+    }
+
+    #[inline]
+    pub fn inputs_at(&self) -> usize {
+        self.doorbell_at(self.lanes).next_multiple_of(BINDING_ALIGN)
+    }
+
+    #[inline]
+    pub fn input_at(&self, place: Place) -> usize {
+        self.inputs_at() + self.index(place) * self.input_stride
+    }
+
+    pub fn inbound_bytes(&self) -> usize {
+        self.inputs_at() + self.capacity() * self.input_stride
+    }
+
+    #[inline]
+    pub fn report_at(&self, lane: usize) -> usize {
+        lane * (RESULTS_AT + 4 * self.slots).next_multiple_of(LINE)
+    }
+
+    #[inline]
+    pub fn result_at(&self, place: Place) -> usize {
+        self.report_at(place.lane) + RESULTS_AT + 4 * self.slot_in_lane(place)
+    }
+
+    #[inline]
+    pub fn outputs_at(&self) -> usize {
+        self.report_at(self.lanes).next_multiple_of(BINDING_ALIGN)
+    }
+
+    #[inline]
+    pub fn output_at(&self, place: Place) -> usize {
+        self.outputs_at() + self.index(place) * self.output_stride
+    }
+
+    pub fn outbound_bytes(&self) -> usize {
+        self.outputs_at() + self.capacity() * self.output_stride
+    }
+}
+
+/// Whether a cursor has moved beyond `slot`, across the wrap at 2³² too.
+#[inline]
+pub fn is_past(cursor: u32, slot: u32) -> bool {
+    cursor.wrapping_sub(slot) as i32 > 0
+}

@@ -1,0 +1,154 @@
+//! The three parties to a ring, and the only ways to reach a slot's bytes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::geometry::{HINT_AT, PUBLISHED_AT, Place, is_past};
+use super::{Descriptor, Ring};
+
+/// Fills and publishes slots. The first word of an input area is the slot's descriptor.
+pub struct Writer {
+    ring: Arc<Ring>,
+    next: u64,
+    /// `released` as last seen, so that its line is fetched about once a lap.
+    released: u64,
+}
+
+impl Writer {
+    pub(super) fn new(ring: Arc<Ring>) -> Self {
+        Self { ring, next: 0, released: 0 }
+    }
+
+    /// Whether this many slots are free.
+    #[inline]
+    pub fn has_room(&mut self, slots: usize) -> bool {
+        let needed = (self.next + slots as u64).saturating_sub(self.ring.geometry.capacity() as u64);
+        if self.released < needed {
+            self.released = self.ring.released.load(Acquire);
+        }
+        self.released >= needed
+    }
+
+    /// The next slot's input area. Panics if the ring is full.
+    #[inline]
+    pub fn area(&mut self) -> &mut [u8] {
+        assert!(self.has_room(1));
+        let geometry = &self.ring.geometry;
+        // SAFETY: the slot is released and not yet published, so only this writer may touch it, and
+        // `publish` cannot be called while the borrow lasts.
+        unsafe { self.ring.inbound.bytes_mut(geometry.input_at(geometry.place(self.next)), geometry.input_stride) }
+    }
+
+    #[inline]
+    pub fn publish(&mut self, descriptor: Descriptor) {
+        self.area()[..4].copy_from_slice(&descriptor.0.to_ne_bytes());
+        let ring = &*self.ring;
+        let place = ring.geometry.place(self.next);
+        let doorbell = ring.geometry.doorbell_at(place.lane);
+        ring.descriptors[ring.geometry.index(place)].store(descriptor.0, Relaxed);
+        self.next += 1;
+        ring.inbound.fence_stores();
+        ring.published.store(self.next, Release);
+        ring.inbound.word(doorbell + HINT_AT).store(descriptor.hint(place.cursor), Relaxed);
+        ring.inbound.word(doorbell + PUBLISHED_AT).store(place.cursor.wrapping_add(1), Release);
+        ring.inbound.fence_stores();
+    }
+}
+
+/// Takes finished slots, in the order in which they were published.
+pub struct Reader {
+    ring: Arc<Ring>,
+    next: u64,
+    held: Option<Place>,
+}
+
+impl Reader {
+    pub(super) fn new(ring: Arc<Ring>) -> Self {
+        Self { ring, next: 0, held: None }
+    }
+
+    /// How many slots have been taken.
+    #[inline]
+    pub fn taken(&self) -> u64 {
+        self.next
+    }
+
+    /// Releases the slot in hand, then takes the next one if it is done and returns its result.
+    #[inline]
+    pub fn take(&mut self) -> Option<Descriptor> {
+        self.release();
+        if !self.ring.is_done(self.next) {
+            return None;
+        }
+        let place = self.ring.geometry.place(self.next);
+        self.held = Some(place);
+        self.next += 1;
+        Some(Descriptor(self.ring.outbound.word(self.ring.geometry.result_at(place)).load(Relaxed)))
+    }
+
+    /// The output area of the slot in hand; empty if there is none.
+    #[inline]
+    pub fn area(&self) -> &[u8] {
+        let geometry = &self.ring.geometry;
+        // SAFETY: the slot is done and not released, so nobody writes it, and `release` cannot be
+        // called while the borrow lasts.
+        self.held
+            .map_or(&[], |place| unsafe { self.ring.outbound.bytes(geometry.output_at(place), geometry.output_stride) })
+    }
+
+    #[inline]
+    pub fn release(&mut self) {
+        if self.held.take().is_some() {
+            self.ring.released.store(self.next, Release);
+        }
+    }
+}
+
+/// Plays the kernel's part for one lane of a ring on the heap.
+pub struct Server {
+    ring: Arc<Ring>,
+    next: Place,
+}
+
+impl Server {
+    pub(super) fn new(ring: Arc<Ring>, lane: usize) -> Self {
+        Self { next: Place { lane, cursor: ring.geometry.first_cursor }, ring }
+    }
+
+    /// The input area of a slot of this lane, if it is published and not yet served.
+    #[inline]
+    pub fn input(&self, cursor: u32) -> Option<&[u8]> {
+        let (geometry, lane) = (&self.ring.geometry, self.next.lane);
+        let published = self.ring.inbound.word(geometry.doorbell_at(lane) + PUBLISHED_AT).load(Acquire);
+        let waiting = cursor.wrapping_sub(self.next.cursor) < published.wrapping_sub(self.next.cursor);
+        // SAFETY: the writer is finished with a published slot until it has been served, and `serve`
+        // cannot be called while the borrow lasts.
+        waiting.then(|| unsafe {
+            self.ring.inbound.bytes(geometry.input_at(Place { lane, cursor }), geometry.input_stride)
+        })
+    }
+
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        self.input(self.next.cursor).is_some()
+    }
+
+    /// Whether this lane has slots to serve before its cursor reaches `done`.
+    pub fn is_behind(&self, done: u32) -> bool {
+        is_past(done, self.next.cursor)
+    }
+
+    /// Serves the next slot, if there is one. `work` gets its place and areas and returns its result.
+    #[inline]
+    pub fn serve(&mut self, work: impl FnOnce(Place, &[u8], &mut [u8]) -> Descriptor) -> bool {
+        let Some(input) = self.input(self.next.cursor) else { return false };
+        let (ring, geometry) = (&*self.ring, &self.ring.geometry);
+        // SAFETY: the slot is published and not done, so its output area is this lane's only server's.
+        let output = unsafe { ring.outbound.bytes_mut(geometry.output_at(self.next), geometry.output_stride) };
+        let result = work(self.next, input, output);
+        ring.outbound.word(geometry.result_at(self.next)).store(result.0, Relaxed);
+        self.next.cursor = self.next.cursor.wrapping_add(1);
+        ring.outbound.word(geometry.report_at(self.next.lane)).store(self.next.cursor, Release);
+        true
+    }
+}

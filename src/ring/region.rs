@@ -1,0 +1,111 @@
+//! A span of memory that another thread, or a device, works on at the same time.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+
+use super::geometry::LINE;
+use crate::error::{Result, error};
+
+pub struct Region {
+    start: NonNull<u8>,
+    bytes: usize,
+    write_combined: bool,
+    owner: Owner,
+}
+
+enum Owner {
+    Heap(Layout),
+    Mapping { _keeps_it_mapped: Box<dyn Send + Sync> },
+}
+
+// SAFETY: the memory belongs to no thread; words are atomic and the callers of `bytes` and
+// `bytes_mut` answer for everything else.
+unsafe impl Send for Region {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Region {}
+
+impl Region {
+    pub fn heap(bytes: usize) -> Result<Self> {
+        let too_large =
+            || error!(Unsupported, "cannot allocate a ring of {bytes} bytes: use fewer lanes or smaller slots");
+        let layout = Layout::from_size_align(bytes.max(1), LINE).map_err(|_| too_large())?;
+        // SAFETY: the layout is not empty.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(too_large)?;
+        Ok(Self { start, bytes, write_combined: false, owner: Owner::Heap(layout) })
+    }
+
+    /// Adopts and zeroes a mapping, which also faults its pages in ahead of the first batch.
+    ///
+    /// # Safety
+    /// `start` must be aligned to 16 bytes and valid for `bytes` as long as `owner` lives. Nothing else
+    /// may touch the memory but a kernel that follows the ring's protocol.
+    pub unsafe fn mapped(start: NonNull<u8>, bytes: usize, write_combined: bool, owner: Box<dyn Send + Sync>) -> Self {
+        // SAFETY: the caller vouches for the span, and no kernel has been given it yet.
+        unsafe { start.write_bytes(0, bytes) };
+        Self { start, bytes, write_combined, owner: Owner::Mapping { _keeps_it_mapped: owner } }
+    }
+
+    /// Whether the CPU reads this memory uncached, which is slow.
+    pub fn is_write_combined(&self) -> bool {
+        self.write_combined
+    }
+
+    #[inline]
+    fn span(&self, at: usize, bytes: usize) -> *mut u8 {
+        assert!(at <= self.bytes && bytes <= self.bytes - at);
+        self.start.as_ptr().wrapping_add(at)
+    }
+
+    /// A cursor or a result. The ring never lends these offsets out as bytes.
+    #[inline]
+    pub(super) fn word(&self, at: usize) -> &AtomicU32 {
+        assert!(at.is_multiple_of(4));
+        // SAFETY: the word is in bounds and aligned, and is only ever accessed atomically.
+        unsafe { AtomicU32::from_ptr(self.span(at, 4).cast()) }
+    }
+
+    /// # Safety
+    /// Nobody may write the span while the slice lives.
+    #[inline]
+    pub(super) unsafe fn bytes(&self, at: usize, bytes: usize) -> &[u8] {
+        // SAFETY: in bounds and initialised; the caller rules out writers.
+        unsafe { std::slice::from_raw_parts(self.span(at, bytes), bytes) }
+    }
+
+    /// # Safety
+    /// Nobody else may access the span while the slice lives.
+    #[inline]
+    #[expect(clippy::mut_from_ref, reason = "the cursors, not a borrow, make the access exclusive")]
+    pub(super) unsafe fn bytes_mut(&self, at: usize, bytes: usize) -> &mut [u8] {
+        // SAFETY: in bounds and initialised; the caller rules out all other access.
+        unsafe { std::slice::from_raw_parts_mut(self.span(at, bytes), bytes) }
+    }
+
+    /// Sends earlier stores on their way before later ones. A release store does not do that for
+    /// write-combined memory, nor, on Arm, for an observer outside the CPU.
+    #[inline]
+    pub(super) fn fence_stores(&self) {
+        #[cfg(target_arch = "x86_64")]
+        if self.write_combined {
+            // SAFETY: every x86-64 processor has SSE.
+            unsafe { std::arch::x86_64::_mm_sfence() };
+        }
+        #[cfg(target_arch = "aarch64")]
+        if let Owner::Mapping { .. } = self.owner {
+            // SAFETY: a barrier touches neither registers nor memory.
+            unsafe { std::arch::asm!("dmb oshst", options(nostack, preserves_flags)) };
+        }
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        if let Owner::Heap(layout) = self.owner {
+            // SAFETY: `heap` allocated it with this layout, and no borrow of it outlives `self`.
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
+        }
+    }
+}

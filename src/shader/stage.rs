@@ -1,0 +1,130 @@
+//! One stage's part of the kernel: its author's text and the engine's, each under a prefix of its own.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::{Arena, constants, fault_code};
+use crate::Element;
+use crate::operator::TEAM_WGSL;
+use crate::operator::plan::Kernel;
+use crate::pipeline::Layout;
+use crate::pipeline::wgsl::{SampleType, names};
+use crate::ring::Fault;
+
+pub fn engine_prefix(index: usize) -> String {
+    format!("engine{index}_")
+}
+
+/// An expression that passes `words` through these map stages.
+pub fn apply_maps(maps: Range<usize>, words: &str) -> String {
+    maps.fold(words.into(), |inner, index| format!("{}apply({inner})", engine_prefix(index)))
+}
+
+pub fn wgsl(layout: &Layout, arena: &Arena, index: usize) -> String {
+    let stage = &layout.chain.stages[index];
+    let (own, engine) = (format!("stage{index}_"), engine_prefix(index));
+    let authors = names::declared(&stage.wgsl.source);
+    let spell = |ty: &SampleType| {
+        names::rename(&ty.spelling, |name| authors.contains(name).then_some(&*own)).trim_end().to_string()
+    };
+
+    let params = arena.stages[index].params;
+    let mut glue = constants(&[("PARAMS_AT", params.at), ("LAST_PARAM", params.last())], &[]);
+    glue += include_str!("../../shaders/kernel/params.wgsl");
+    let _ = writeln!(glue, "alias In = {};\nalias Out = {};", spell(&stage.wgsl.input), spell(&stage.wgsl.output));
+    glue += &codec(&stage.wgsl.input, stage.input.element(), &stage.wgsl.output, stage.output.element());
+    glue += &match stage.plan.kernel {
+        Kernel::Map => format!("fn apply(words: InWords) -> OutWords {{ return encode({own}map(decode(words))); }}\n"),
+        Kernel::Filter => format!(
+            "fn passes(words: InWords) -> bool {{ return {own}keep(decode(words)); }}\n{}{TEAM_WGSL}{}",
+            include_str!("../../shaders/operator/filter.wgsl"),
+            workgroup_glue(layout, arena, index)
+        ),
+        Kernel::Workgroup { .. } => {
+            format!(
+                "fn process(slot: Slot) -> u32 {{ return {own}process(slot); }}\n{}",
+                workgroup_glue(layout, arena, index)
+            )
+        }
+    };
+
+    let engines = names::declared(&glue);
+    let authors_text = names::rename(&stage.wgsl.source, |name| {
+        // A local that already looks prefixed could otherwise capture a renamed name.
+        if authors.contains(name) || name.starts_with(&own) || name.starts_with(&engine) {
+            Some(&*own)
+        } else {
+            (stage.wgsl.imports.contains(&name) && engines.contains(name)).then_some(&*engine)
+        }
+    });
+    authors_text + &names::rename(&glue, |name| engines.contains(name).then_some(&*engine))
+}
+
+/// Conversions between a stage's types and words. Narrow integers wrap as they are encoded.
+fn codec(input: &SampleType, from: &Element, output: &SampleType, to: &Element) -> String {
+    let mut wgsl =
+        format!("alias InWords = array<u32, {}>;\nalias OutWords = array<u32, {}>;\n", from.words(), to.words());
+    wgsl += "fn decode(words: InWords) -> In {\n    var value: In;\n";
+    for leaf in &input.leaves {
+        let _ = writeln!(wgsl, "    value{} = bitcast<{}>(words[{}]);", leaf.path, leaf.scalar, leaf.offset / 4);
+    }
+    wgsl += "    return value;\n}\nfn encode(value: Out) -> OutWords {\n    var words: OutWords;\n";
+    for leaf in &output.leaves {
+        let word = match to {
+            Element::U8 => "value & 0xffu".into(),
+            Element::I16 => "bitcast<u32>((value << 16u) >> 16u)".into(),
+            _ => format!("bitcast<u32>(value{})", leaf.path),
+        };
+        let _ = writeln!(wgsl, "    words[{}] = {word};", leaf.offset / 4);
+    }
+    wgsl + "    return words;\n}\n"
+}
+
+fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
+    let (stages, spans) = (&layout.chain.stages, &arena.stages[index]);
+    let stage = &stages[index];
+    let next = (index + 1..stages.len()).find(|&later| !stages[later].is_map()).unwrap_or(stages.len());
+    let (output, stored_words) = (layout.windows[next], stages[next - 1].output.element().words());
+    let mut wgsl = constants(
+        &[
+            ("STAGE", index),
+            ("FAULT_BAD_COUNT", fault_code(Fault::BadCount(index))),
+            ("PERIOD", stage.plan.period().unwrap_or(1)),
+            ("LEAD", layout.windows[index].lead),
+            ("RECORD_WORDS", stage.input.record_words()),
+            ("INPUT_AT", spans.input.at),
+            ("LAST_INPUT", spans.input.last()),
+            ("STATE_AT", spans.state.at),
+            ("LAST_STATE", spans.state.last()),
+            ("SCRATCH_AT", spans.scratch.at),
+            ("LAST_SCRATCH", spans.scratch.last()),
+            ("HISTORY_AT", spans.history.at),
+            ("HISTORY_WORDS", layout.carried_words(stage)),
+            ("POSITION_AT", spans.position.at),
+            ("NEXT_LEAD", output.lead),
+            ("OUTPUT_AT", arena.stages[next].input.at),
+            ("OUTPUT_CHANNELS", stage.output.channels()),
+            ("OUTPUT_RECORDS", output.capacity),
+            ("OUTPUT_SAMPLES", (output.lead + output.capacity) * stage.output.channels()),
+            ("STORED_WORDS", stored_words),
+        ],
+        &[
+            ("FIXED_RATE", stage.plan.period().is_some()),
+            ("CARRIES_POSITION", layout.sequential && stage.is_positioned()),
+        ],
+    );
+    wgsl += include_str!("../../shaders/kernel/stage.wgsl");
+
+    let words = stage.input.element().words();
+    let loads: Vec<_> = (0..words).map(|word| format!("input_word(i * {words} + {word})")).collect();
+    let _ = writeln!(wgsl, "fn words_at(i: i32) -> InWords {{ return InWords({}); }}", loads.join(", "));
+    let _ = writeln!(
+        wgsl,
+        "fn store(i: u32, words: OutWords) {{\n    let mapped = {};",
+        apply_maps(index + 1..next, "words")
+    );
+    for word in 0..stored_words {
+        let _ = writeln!(wgsl, "    arena[lane_at + OUTPUT_AT + i * STORED_WORDS + {word}u] = mapped[{word}];");
+    }
+    wgsl + "}\n"
+}

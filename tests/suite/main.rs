@@ -1,0 +1,14 @@
+//! Tests through the public API and the command. Those that need an adapter are `#[ignore]`d, so that
+//! plain `cargo test` shows them as skipped; `scripts/test` runs them, one at a time.
+
+#[macro_use]
+mod setups;
+
+mod api;
+mod custom_operators;
+mod faults;
+mod pipeline_errors;
+mod reference;
+mod signal_operators;
+mod steady_state;
+mod switching;

@@ -1,0 +1,62 @@
+//! Textbook definitions in double precision, which share no code with the operators, and test signals.
+
+use fastrand::Rng;
+
+pub fn noise(len: usize, seed: u64) -> Vec<f32> {
+    let mut rng = Rng::with_seed(seed);
+    (0..len).map(|_| rng.f32() * 2.0 - 1.0).collect()
+}
+
+pub fn words(len: usize, seed: u64) -> Vec<u32> {
+    let mut rng = Rng::with_seed(seed);
+    (0..len).map(|_| rng.u32(..)).collect()
+}
+
+pub fn widen(signal: &[f32]) -> Vec<f64> {
+    signal.iter().map(|&x| x.into()).collect()
+}
+
+/// Applies a definition to each channel of an interleaved signal.
+pub fn per_channel<T: Copy>(signal: &[T], channels: usize, definition: impl Fn(&[T]) -> Vec<T>) -> Vec<T> {
+    let apart = |channel| signal.iter().skip(channel).step_by(channels).copied().collect::<Vec<_>>();
+    let outputs: Vec<_> = (0..channels).map(|channel| definition(&apart(channel))).collect();
+    (0..outputs[0].len()).flat_map(|i| outputs.iter().map(move |output| output[i])).collect()
+}
+
+pub fn fir(taps: &[f32], decimate: usize, x: &[f64]) -> Vec<f64> {
+    let at = |n: usize| taps.iter().zip(x[..=n].iter().rev()).map(|(&tap, x)| f64::from(tap) * x).sum();
+    (0..x.len()).step_by(decimate).map(at).collect()
+}
+
+/// Transposed direct form II, with every intermediate value passed through `round`.
+pub fn sosfilt(sections: &[[f64; 6]], x: &[f64], round: fn(f64) -> f64) -> Vec<f64> {
+    sections.iter().fold(x.to_vec(), |x, section| {
+        let [b0, b1, b2, _, a1, a2] = section.map(|value| round(value / section[3]));
+        let (mut s1, mut s2) = (0.0, 0.0);
+        let step = |x: f64| {
+            let y = round(round(b0 * x) + s1);
+            s1 = round(round(round(b1 * x) - round(a1 * y)) + s2);
+            s2 = round(round(b2 * x) - round(a2 * y));
+            y
+        };
+        x.into_iter().map(step).collect()
+    })
+}
+
+pub fn running<T: Copy + Default>(x: &[T], add: impl Fn(T, T) -> T) -> Vec<T> {
+    let mut total = T::default();
+    let step = |&x: &T| {
+        total = add(total, x);
+        total
+    };
+    x.iter().map(step).collect()
+}
+
+pub fn grouped<T: Copy>(x: &[T], size: usize, fold: impl Fn(T, T) -> T) -> Vec<T> {
+    x.chunks(size).filter_map(|group| group.iter().copied().reduce(&fold)).collect()
+}
+
+pub fn crc32(bytes: &[u8]) -> u32 {
+    let shift = |crc: u32, _| if crc & 1 == 1 { crc >> 1 ^ 0xedb8_8320 } else { crc >> 1 };
+    !bytes.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift))
+}

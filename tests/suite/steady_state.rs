@@ -1,0 +1,93 @@
+//! What the engine costs when nothing new happens: no allocation in a busy stream, no CPU in a silent one.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use ringmill::operator::Fir;
+use ringmill::{Backend, Mode, Pipeline, Pushed};
+
+use crate::setups::options;
+
+on_every_backend!(the_persistent_path_allocates_nothing);
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Counts for each thread: tests share the process, and the keeper allocates inside wgpu for each lease.
+struct Counting;
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn the_persistent_path_allocates_nothing(backend: Backend) {
+    let pipeline = Pipeline::<f32, f32>::builder().stage(Fir::new([1.0, 1.0])).build().unwrap();
+    let (mut producer, mut consumer) =
+        options(backend).mode(Mode::Persistent).lanes(2).open(&pipeline).unwrap().split();
+    let mut output = Vec::with_capacity(16);
+    let before = ALLOCATIONS.get();
+    for _ in 0..1000 {
+        producer.push(&[1.0; 16]).unwrap();
+        assert_eq!(producer.try_push(&[1.0; 16]).unwrap(), Pushed::Accepted);
+        let mut slot = producer.reserve(16).unwrap();
+        slot.values().fill(1.0);
+        slot.commit();
+        for _ in 0..2 {
+            output.clear();
+            assert!(consumer.pull_into(&mut output).unwrap());
+        }
+        assert_eq!(*consumer.read().unwrap().unwrap(), [2.0; 16]);
+    }
+    assert_eq!(ALLOCATIONS.get() - before, 0);
+
+    producer.push(&[1.0]).unwrap();
+    assert_eq!(consumer.pull().unwrap(), Some(vec![2.0]));
+    assert!(ALLOCATIONS.get() > before, "the counter does not count");
+}
+
+/// Ignored for both back ends: it reads the whole process's CPU time, so it has to run alone.
+#[test]
+#[ignore = "needs an adapter"]
+#[cfg(target_os = "linux")]
+fn an_idle_engine_leaves_the_device_and_the_cpu_alone() {
+    use std::time::Duration;
+
+    let busy_nanoseconds = || -> u64 {
+        let tasks = std::fs::read_dir("/proc/self/task")
+            .unwrap()
+            .filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("schedstat")).ok());
+        tasks.map(|stats| stats.split(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    for &backend in Backend::ALL {
+        let (mut producer, mut consumer) =
+            options(backend).mode(Mode::Persistent).open(&crate::api::increment()).unwrap().split();
+        let waiting = std::thread::spawn(move || std::iter::from_fn(|| consumer.pull().unwrap()).count());
+        producer.push(&[1]).unwrap();
+        std::thread::sleep(Duration::from_millis(500));
+        let (launches, busy) = (producer.control().stats().launches, busy_nanoseconds());
+        std::thread::sleep(Duration::from_secs(1));
+        let share = (busy_nanoseconds() - busy) as f64 / 1e9;
+        println!("idle on the {backend} back end: {:.3}% of a core", 100.0 * share);
+        assert!(share < 0.02, "{backend}: {share}");
+        assert_eq!(producer.control().stats().launches, launches);
+        producer.push(&[2]).unwrap();
+        producer.finish();
+        assert_eq!(waiting.join().unwrap(), 2);
+    }
+}

@@ -1,0 +1,99 @@
+//! Changing mode on a live stream, and what makes a kernel persistent.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use fastrand::Rng;
+use ringmill::operator::{Fir, Iir, Scan};
+use ringmill::{Backend, ErrorKind, Memory, Mode, Pipeline};
+
+use crate::api::increment;
+use crate::reference::{noise, running, words};
+use crate::setups::{cramped, options, random_cut, run};
+
+on_every_backend!(
+    switches_from_another_thread_lose_nothing,
+    the_two_modes_agree_bit_for_bit,
+    a_parked_engine_wakes_for_every_batch
+);
+
+fn switches_from_another_thread_lose_nothing(backend: Backend) {
+    let stream = words(150_000, 1);
+    let with_state = (Pipeline::builder().stage(Scan::new()).build().unwrap(), running(&stream, u32::wrapping_add));
+    let on_lanes = (increment(), stream.iter().map(|x| x.wrapping_add(1)).collect());
+    for (pipeline, expected) in [with_state, on_lanes] {
+        let (mut producer, mut consumer) = cramped(backend).open(&pipeline).unwrap().split();
+        let (control, ended, mut output) = (consumer.control().clone(), AtomicBool::new(false), Vec::new());
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                for &mode in Mode::ALL.iter().cycle().take_while(|_| !ended.load(Relaxed)) {
+                    control.set_mode(mode).unwrap();
+                    assert_eq!(control.mode(), mode);
+                    thread::sleep(Duration::from_micros(200));
+                }
+            });
+            scope.spawn(|| {
+                for (index, batch) in random_cut(&stream, 1, &mut Rng::with_seed(2)).into_iter().enumerate() {
+                    while control.stats().switches < index as u64 / 8 {
+                        thread::sleep(Duration::from_micros(50));
+                    }
+                    producer.push(batch).unwrap();
+                }
+                producer.finish();
+            });
+            let pulled =
+                std::iter::repeat_with(|| consumer.pull_into(&mut output)).find(|more| !matches!(more, Ok(true)));
+            ended.store(true, Relaxed);
+            pulled.unwrap().unwrap();
+        });
+        assert!(output == expected, "{pipeline:?}");
+        assert!(control.stats().switches >= 20, "{:?}", control.stats());
+    }
+}
+
+fn the_two_modes_agree_bit_for_bit(backend: Backend) {
+    let stages = Pipeline::<f32, f32>::builder()
+        .stage(Fir::new(noise(31, 1)))
+        .stage(Iir::new([[0.1, 0.2, 0.1, 1.0, -1.8, 0.9]]));
+    let (pipeline, stream) = (stages.stage(Scan::new()).build().unwrap(), noise(20_000, 2));
+    let batches = random_cut(&stream, 1, &mut Rng::with_seed(3));
+    let in_mode = |mode| run(options(backend).mode(mode).open(&pipeline).unwrap(), &batches).unwrap();
+    let (resident, launched) = (in_mode(Mode::Persistent), in_mode(Mode::PerBatch));
+    assert_eq!(resident.len(), stream.len());
+    assert!(bytemuck::cast_slice::<f32, u32>(&resident) == bytemuck::cast_slice::<f32, u32>(&launched));
+}
+
+fn a_parked_engine_wakes_for_every_batch(backend: Backend) {
+    let mut engine = cramped(backend).mode(Mode::Persistent).park_after(Duration::ZERO).open(&increment()).unwrap();
+    let mut rng = Rng::with_seed(4);
+    for value in 0..40 {
+        assert_eq!(engine.process(&[value]).unwrap(), [value + 1]);
+        thread::sleep(Duration::from_micros(rng.u64(..50_000) >> rng.u32(..8)));
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn one_dispatch_serves_batches_that_were_pushed_after_it_began() {
+    // Each batch is pushed only after the last result was read, so a launch for each would be needed.
+    let mut engine = options(Backend::Gpu).mode(Mode::Persistent).open(&increment()).unwrap();
+    let mut round_trips =
+        |count| (0..count).for_each(|value| assert_eq!(engine.process(&[value]).unwrap(), [value + 1]));
+    round_trips(5000);
+    let resident = engine.control().stats();
+    assert!(resident.launches > 0 && resident.launches < resident.batches, "{resident:?}");
+
+    engine.control().set_mode(Mode::PerBatch).unwrap();
+    let before = engine.control().stats().launches;
+    (0..50).for_each(|value| assert_eq!(engine.process(&[value]).unwrap(), [value + 1]));
+    assert_eq!(engine.control().stats().launches - before, 50);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn copied_rings_refuse_to_switch_and_carry_on() {
+    let mut engine = options(Backend::Gpu).memory(Memory::Copy).open(&increment()).unwrap();
+    assert_eq!(engine.control().set_mode(Mode::Persistent).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!((engine.control().mode(), engine.process(&[1]).unwrap()), (Mode::PerBatch, vec![2]));
+}
