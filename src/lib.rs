@@ -21,9 +21,14 @@
 
 mod backend;
 mod choice;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod engine;
 mod error;
 mod gpu;
+#[cfg(feature = "cli")]
+mod io;
 mod limits;
 pub mod operator;
 mod pipeline;

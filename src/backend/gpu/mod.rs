@@ -88,7 +88,10 @@ fn choose_memory(gpu: &Gpu, named: Option<Memory>, geometry: &Geometry) -> Resul
     match named {
         Some(Memory::Copy) => return Ok((Memory::Copy, Err("`copy` memory is not mapped".into()))),
         Some(memory) => {
-            return Ok((memory, self_test::quick(gpu, memory)?.map_err(|why| format!("with `{memory}` memory, {why}"))));
+            return Ok((
+                memory,
+                self_test::quick(gpu, memory)?.map_err(|why| format!("with `{memory}` memory, {why}")),
+            ));
         }
         None => {}
     }

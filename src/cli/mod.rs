@@ -1,0 +1,86 @@
+//! The `ringmill` command. Data goes to standard output, and everything else to standard error.
+
+mod args;
+mod doctor;
+mod run;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::{ensure, error};
+use crate::{Backend, ErrorKind, Info, Result};
+
+/// GPU stream processing through mapped rings, by a persistent kernel or a launch per batch.
+#[derive(Parser)]
+#[command(name = "ringmill", version)]
+enum Command {
+    /// Run a pipeline file over a signal
+    Run(run::Args),
+    /// List adapters, test their memory, and say what to do about any problem
+    Doctor(doctor::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(args) => run::main(&args),
+        Command::Doctor(args) => doctor::main(&args),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    tell(format_args!("error: {error}"));
+    ExitCode::from(if matches!(error.kind(), ErrorKind::Pipeline | ErrorKind::Options) { 2 } else { 1 })
+}
+
+/// Names of files and stages are users' text, and must not steer the terminal.
+fn printable(text: impl std::fmt::Display) -> String {
+    text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// A line on standard error. Nothing is left to do if that fails.
+fn tell(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}
+
+/// A line of a report on standard output, whose reader may have gone.
+fn show(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(text));
+}
+
+/// What an engine runs on, in words that cannot be mistaken.
+fn describe(info: &Info) -> String {
+    match info.backend {
+        Backend::Cpu => "the cpu back end".into(),
+        _ if info.software => format!("the gpu back end, on {}: a software adapter, not a GPU", info.adapter),
+        _ => format!("the gpu back end, on {}", info.adapter),
+    }
+}
+
+/// Refuses a report's path before the work that would fill it is done.
+fn check_report_path(path: &Path) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    ensure!(
+        folder.is_dir(),
+        Options,
+        "cannot write {}: there is no folder {}. Create it first",
+        path.display(),
+        folder.display()
+    );
+    ensure!(!path.is_dir(), Options, "cannot write {}: it is a folder. Name a file in it", path.display());
+    Ok(())
+}
+
+/// Writes a file, or standard output for `-`.
+fn write_report(path: &Path, contents: &[u8]) -> Result<()> {
+    let written =
+        if path.as_os_str() == "-" { std::io::stdout().write_all(contents) } else { std::fs::write(path, contents) };
+    written.map_err(|cause| crate::io::failed("write", path.display(), cause))
+}
+
+fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let json =
+        serde_json::to_string_pretty(value).map_err(|cause| error!(Io, "cannot write {}: {cause}", path.display()))?;
+    write_report(path, (json + "\n").as_bytes())
+}

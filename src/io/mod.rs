@@ -1,0 +1,47 @@
+//! Files: signals in and out, and pipelines.
+
+mod format;
+mod numbers;
+pub mod pipeline_file;
+mod sink;
+mod source;
+mod wav;
+
+pub use format::Format;
+pub use sink::Sink;
+pub use source::Source;
+
+use std::path::Path;
+
+use crate::error::error;
+use crate::{Error, Result};
+
+pub fn failed(action: &str, name: impl std::fmt::Display, cause: std::io::Error) -> Error {
+    error!(Io, "cannot {action} {name}: {cause}")
+}
+
+/// Far above any pipeline, shader or list of taps, and a guard against being pointed at the data.
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+
+/// Reads text as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    use std::io::Read;
+
+    let name = path.display();
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes));
+    read.map_err(|cause| error!(Pipeline, "cannot read {name}: {cause}"))?;
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match bytes[..] {
+        _ if bytes.len() as u64 > MAX_TEXT_BYTES => None,
+        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(&bytes, u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, _, ..] => utf16(&bytes, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    let text = text.ok_or_else(|| {
+        error!(Pipeline, "{name} is not text of under {} MiB: save it as UTF-8", MAX_TEXT_BYTES >> 20)
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}

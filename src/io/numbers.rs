@@ -1,0 +1,55 @@
+//! Files of taps or sections: numbers apart by white space or commas, with `#` comments.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::error::{Excerpt, error};
+use crate::{Error, Result};
+
+/// Brackets and semicolons come along when arrays are pasted from NumPy or MATLAB.
+fn separates(c: char) -> bool {
+    c.is_whitespace() || matches!(c, ',' | ';' | '[' | ']' | '"')
+}
+
+/// The numbers on each line that has any.
+pub fn read(path: &Path) -> Result<Vec<Vec<f64>>> {
+    let text: Arc<str> = super::read_text(path)?.into();
+    let span = |part: &str| {
+        part.as_ptr().addr() - text.as_ptr().addr()..part.as_ptr().addr() - text.as_ptr().addr() + part.len()
+    };
+    let wrong = |message: &str, span: Range<usize>| -> Error {
+        error!(Pipeline, "{message}").at(Excerpt {
+            origin: path.display().to_string(),
+            text: text.clone(),
+            span,
+            label: String::new(),
+        })
+    };
+    let lines = || text.lines().map(|line| line.split('#').next().unwrap_or_default());
+    if let Some(word) =
+        decimal_comma(&lines().flat_map(|line| line.split(|c| c != ',' && separates(c))).collect::<Vec<_>>())
+    {
+        return Err(wrong(
+            "this could be one number with a decimal comma, or two: write decimal points, or put a space after each comma",
+            span(word),
+        ));
+    }
+    let number = |word: &str| {
+        let value = word.replace('\u{2212}', "-").parse().ok().filter(|value: &f64| value.is_finite());
+        value.ok_or_else(|| wrong("expected a finite number: the file holds numbers apart by white space or commas, and comments after `#`", span(word)))
+    };
+    let rows = lines()
+        .map(|line| line.split(separates).filter(|word| !word.is_empty()).map(number).collect::<Result<Vec<_>>>());
+    rows.filter(|row| !row.as_ref().is_ok_and(Vec::is_empty)).collect()
+}
+
+/// A word like `0,25`, in a file where no word rules out that reading.
+fn decimal_comma<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let rules_it_out = |word: &&str| word.contains('.') || word.matches(',').count() > 1;
+    let is_suspect = |word: &&str| {
+        word.split_once(',')
+            .is_some_and(|(whole, fraction)| !whole.is_empty() && fraction.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    words.iter().copied().find(is_suspect).filter(|_| !words.iter().any(rules_it_out))
+}

@@ -1,0 +1,129 @@
+//! From a `[[stage]]` table to an operator.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::table::{Table, Text, Value};
+use crate::io::{numbers, read_text};
+use crate::operator::{Convert, Crc32, Filter, Fir, Iir, Magnitude, Map, Operator, Reduce, Scan};
+use crate::{Element, Result};
+
+/// Where a stage's WGSL was written.
+pub enum Code {
+    None,
+    /// The span of a string in the pipeline file.
+    Inline(Range<usize>),
+    File(Text),
+}
+
+type Parsed = Result<(Box<dyn Operator>, Code)>;
+type Parser = fn(&Table, &Path) -> Parsed;
+
+/// Each `op`, with its keys and its parser.
+const OPS: [(&str, (&[&str], Parser)); 8] = [
+    ("wgsl", (&["kind", "output", "code", "file", "cost"], wgsl)),
+    ("convert", (&["to", "offset", "scale"], convert)),
+    ("fir", (&["taps", "decimate"], fir)),
+    ("iir", (&["sos"], iir)),
+    ("scan", (&[], |_, _| plain(Scan::new()))),
+    ("reduce", (&["size", "how"], reduce)),
+    ("crc32", (&["size"], |table, _| plain(Crc32::new(table.require("size")?.count()?)))),
+    ("magnitude", (&[], |_, _| plain(Magnitude::new()))),
+];
+
+const TYPES: [(&str, Element); 7] = [
+    ("u8", Element::U8),
+    ("i16", Element::I16),
+    ("i32", Element::I32),
+    ("u32", Element::U32),
+    ("f32", Element::F32),
+    ("cf32", Element::Complex),
+    ("vec2f", Element::Complex),
+];
+
+/// `folder` is where the files that the stage names are looked for.
+pub fn parse(table: &Table, folder: &Path) -> Parsed {
+    if table.get("op").is_none() {
+        table.allow_only(
+            &OPS.iter().flat_map(|(_, (keys, _))| keys.iter().copied()).chain(["op"]).collect::<Vec<_>>(),
+        )?;
+    }
+    let (keys, parser) = table.require("op")?.one_of(&OPS)?;
+    table.allow_only(&[&["op"], keys].concat())?;
+    parser(table, folder)
+}
+
+fn plain(operator: impl Operator + 'static) -> Parsed {
+    Ok((Box::new(operator), Code::None))
+}
+
+fn wgsl(table: &Table, folder: &Path) -> Parsed {
+    let (source, code) = match (table.get("code"), table.get("file")) {
+        (Some(code), None) => (code.text()?.to_string(), Code::Inline(code.raw.span())),
+        (None, Some(file)) => {
+            let (origin, text) = from_file(file, folder, |path| Ok((path.display().to_string(), read_text(path)?)))?;
+            (text.clone(), Code::File(Text { origin, text: text.into() }))
+        }
+        _ => return Err(table.file.error(table.span.clone(), "a `wgsl` stage needs either `code` or `file`")),
+    };
+    let cost = table.get("cost").map(|cost| cost.count()).transpose()?;
+    if table.require("kind")?.one_of(&[("map", true), ("filter", false)])? {
+        let map = Map::to(table.require("output")?.one_of(&TYPES)?, &source);
+        return Ok((Box::new(cost.into_iter().fold(map, |map, cost| map.cost(cost as u64))), code));
+    }
+    if let Some(output) = table.get("output") {
+        return Err(output.expected("left out: a filter's output has the type of its input"));
+    }
+    Ok((Box::new(cost.into_iter().fold(Filter::new(&source), |filter, cost| filter.cost(cost as u64))), code))
+}
+
+fn convert(table: &Table, _: &Path) -> Parsed {
+    let number = |key, default| table.get(key).map_or(Ok(default), |value| value.number());
+    plain(Convert::to(table.require("to")?.one_of(&TYPES)?).offset(number("offset", 0.0)?).scale(number("scale", 1.0)?))
+}
+
+fn fir(table: &Table, folder: &Path) -> Parsed {
+    let taps: Vec<f32> = rows(table.require("taps")?, folder)?.into_iter().flatten().map(|tap| tap as f32).collect();
+    plain(Fir::new(taps).decimate(table.get("decimate").map_or(Ok(1), |factor| factor.count())?))
+}
+
+fn iir(table: &Table, folder: &Path) -> Parsed {
+    let sos = table.require("sos")?;
+    let rows = rows(sos, folder)?;
+    let values = rows.concat();
+    // NumPy wraps long rows when it prints them, so only equal rows of another length are a mistake.
+    let other_width = rows.len() > 1
+        && rows[0].len() > 1
+        && rows[0].len() % 6 != 0
+        && rows[0].len() != 3
+        && rows.iter().all(|row| row.len() == rows[0].len());
+    match values.as_chunks::<6>() {
+        (sections, []) if !other_width => plain(Iir::new(sections)),
+        _ => Err(sos.expected(&format!(
+            "rows of six numbers, b0 b1 b2 a0 a1 a2, but there are {} in {} rows",
+            values.len(),
+            rows.len()
+        ))),
+    }
+}
+
+fn reduce(table: &Table, _: &Path) -> Parsed {
+    let ways: [(&str, fn(usize) -> Reduce); 3] = [("sum", Reduce::sum), ("min", Reduce::min), ("max", Reduce::max)];
+    let how = table.get("how").map_or(Ok(ways[0].1), |how| how.one_of(&ways))?;
+    plain(how(table.require("size")?.count()?))
+}
+
+/// Reads the file that a value names. An error with no line of its own is shown at the value.
+fn from_file<T>(value: Value, folder: &Path, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    read(&folder.join(value.text()?))
+        .map_err(|error| if error.excerpt().is_some() { error } else { error.at(value.file.excerpt(value.raw.span())) })
+}
+
+/// Numbers from a list, a list of lists or a file.
+fn rows(value: Value, folder: &Path) -> Result<Vec<Vec<f64>>> {
+    let Some(items) = value.list() else {
+        value.text().map_err(|_| value.expected("a list of numbers, or a file's name in quotes"))?;
+        return from_file(value, folder, numbers::read);
+    };
+    items.iter().map(|item| item.list().unwrap_or(vec![*item]).iter().map(Value::number).collect()).collect()
+}

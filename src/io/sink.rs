@@ -1,0 +1,115 @@
+//! Writes a signal in constant memory.
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use super::format::{Coding, Format};
+use super::{failed, wav};
+use crate::error::{ensure, error};
+use crate::{Result, Shape};
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// The file is created at the first result, so a run that fails before then leaves an old one alone.
+pub struct Sink {
+    path: Option<PathBuf>,
+    output: Option<BufWriter<Box<dyn Write>>>,
+    /// A second handle on a regular file, to complete its header.
+    file: Option<File>,
+    /// The stream's shape, if it goes into a WAV file.
+    wav: Option<Shape>,
+    coding: Coding,
+    stored: Vec<u8>,
+    data_bytes: u64,
+    /// Whether the reader of a pipe has gone, which ends a run but is no failure.
+    pub is_abandoned: bool,
+}
+
+impl Sink {
+    /// Checks that the format can hold the stream. With no path and no format, samples go out raw.
+    pub fn new(path: Option<&Path>, format: Option<Format>, shape: &Shape) -> Result<Self> {
+        let element = shape.element();
+        let format = Format::choose(format, path, "--output-format")?.or(Format::native_to(element));
+        let format = format
+            .ok_or_else(|| error!(Options, "no format holds {element}: end the pipeline with a map to a number"))?;
+        let (coding, wav) = match format.headerless() {
+            None => (Coding::Raw(element.bytes()), Some(wav::header(shape, None).map(|_| shape.clone())?)),
+            Some((stored, coding)) => {
+                ensure!(
+                    stored == *element,
+                    Options,
+                    "the pipeline produces {element}, but a .{} file holds {stored}: write a .{element} file, or end the pipeline with a `convert`",
+                    format.name()
+                );
+                (coding, None)
+            }
+        };
+        ensure!(
+            path.is_some() || !io::stdout().is_terminal(),
+            Options,
+            "samples are binary and standard output is a terminal: give -o FILE, or a pipe"
+        );
+        let path = path.map(Path::to_owned);
+        Ok(Self { path, output: None, file: None, wav, coding, stored: Vec::new(), data_bytes: 0, is_abandoned: false })
+    }
+
+    /// The rate that the header states, where WAV's whole numbers cannot hold the stream's.
+    pub fn rounded_rate(&self) -> Option<f64> {
+        self.wav.as_ref()?.rate().filter(|rate| rate.fract() != 0.0).map(f64::round)
+    }
+
+    fn checked(&mut self, outcome: io::Result<()>) -> Result<()> {
+        match outcome {
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => self.is_abandoned = true,
+            Err(cause) => {
+                return Err(failed(
+                    "write",
+                    self.path.as_deref().unwrap_or("standard output".as_ref()).display(),
+                    cause,
+                ));
+            }
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<()> {
+        let output: Box<dyn Write> = match &self.path {
+            None => Box::new(io::stdout().lock()),
+            Some(path) => {
+                let file = File::create(path).map_err(|cause| failed("create", path.display(), cause))?;
+                self.file =
+                    file.try_clone().ok().filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file()));
+                Box::new(file)
+            }
+        };
+        let header = self.wav.as_ref().map_or(Ok(Vec::new()), |shape| wav::header(shape, None))?;
+        let written = self.output.insert(BufWriter::with_capacity(BUFFER_BYTES, output)).write_all(&header);
+        self.checked(written)
+    }
+
+    pub fn write(&mut self, stream: &[u8]) -> Result<()> {
+        if self.output.is_none() {
+            self.open()?;
+        }
+        let stored = self.coding.encode(stream, &mut self.stored);
+        self.data_bytes += stored.len() as u64;
+        let written = self.output.as_mut().map_or(Ok(()), |output| output.write_all(stored));
+        self.checked(written)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let flushed = self.output.as_mut().map_or(Ok(()), Write::flush);
+        self.checked(flushed)
+    }
+
+    /// Leaves a valid file with everything written so far.
+    pub fn close(&mut self) -> Result<()> {
+        self.flush()?;
+        let (Some(shape), Some(mut file)) = (&self.wav, self.file.take()) else { return Ok(()) };
+        let header = wav::header(shape, Some(self.data_bytes))?;
+        let padding = &[0][..self.data_bytes as usize % 2];
+        self.checked(file.write_all(padding).and_then(|()| file.rewind()).and_then(|()| file.write_all(&header)))
+    }
+}

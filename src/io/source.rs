@@ -1,0 +1,118 @@
+//! Reads a signal in constant memory.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::format::{Coding, Format};
+use super::pipeline_file::Declared;
+use super::{failed, wav};
+use crate::error::{ensure, error};
+use crate::{Element, Result, Shape};
+
+pub struct Source {
+    pub shape: Shape,
+    /// The size of a regular file. Reading anything else may block for as long as its writer likes.
+    pub file_bytes: Option<u64>,
+    name: String,
+    input: Box<dyn Read>,
+    coding: Coding,
+    stored_record_bytes: usize,
+    /// The offset in the input of the first byte of `stored`, and of the end that a header promised.
+    offset: u64,
+    promised_end: Option<u64>,
+    stored: Vec<u8>,
+    /// How much of `stored` has been read, and how much of that the last call handed out.
+    filled: usize,
+    lent: usize,
+    floats: Vec<f32>,
+}
+
+impl Source {
+    /// Opens a file, or standard input, and reads its header if it has one.
+    pub fn open(path: Option<&Path>, format: Option<Format>, declared: &Declared) -> Result<Self> {
+        let format = Format::choose(format, path, "--input-format")?;
+        let name = path.map_or("standard input".into(), |path| path.display().to_string());
+        let (mut input, file_bytes): (Box<dyn Read>, _) = match path {
+            None => (Box::new(io::stdin().lock()), None),
+            Some(path) => {
+                let file = File::open(path).map_err(|cause| failed("open", &name, cause))?;
+                let bytes = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+                (Box::new(file), bytes)
+            }
+        };
+        let header = match format.and_then(Format::headerless) {
+            Some((element, coding)) => {
+                wav::Header { shape: declared.shape(element), coding, data_at: 0, data_bytes: None }
+            }
+            None => {
+                let header = wav::read_header(&mut input, file_bytes).map_err(|why| match format {
+                    Some(_) => error!(Io, "cannot read {name} as WAV: {why}"),
+                    None => error!(
+                        Options,
+                        "no --input-format was given ({}), and {name} cannot be read as WAV: {why}",
+                        Format::names()
+                    ),
+                })?;
+                declared.check_against(&header.shape, &name)?;
+                header
+            }
+        };
+        header.shape.check()?;
+        let components = if *header.shape.element() == Element::Complex { 2 } else { 1 };
+        Ok(Self {
+            stored_record_bytes: header.shape.channels() * components * header.coding.bytes(),
+            shape: header.shape,
+            coding: header.coding,
+            offset: header.data_at,
+            promised_end: header.data_bytes.map(|bytes| header.data_at.saturating_add(bytes)),
+            input: Box::new(input.take(header.data_bytes.unwrap_or(u64::MAX))),
+            stored: Vec::new(),
+            filled: 0,
+            lent: 0,
+            floats: Vec::new(),
+            file_bytes,
+            name,
+        })
+    }
+
+    /// The next records, as the stream's bytes; none at the end. A file gives `most` records at a time,
+    /// and a pipe gives as many as have arrived.
+    pub fn read(&mut self, most: usize) -> Result<&[u8]> {
+        self.stored.copy_within(self.lent..self.filled, 0);
+        (self.offset, self.filled, self.lent) = (self.offset + self.lent as u64, self.filled - self.lent, 0);
+        self.stored.resize(most * self.stored_record_bytes, 0);
+        let enough = if self.file_bytes.is_some() { self.stored.len() } else { self.stored_record_bytes };
+        while self.filled < enough {
+            match self.input.read(&mut self.stored[self.filled..]) {
+                Ok(0) => break,
+                Ok(bytes) => self.filled += bytes,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(failed("read", &self.name, cause)),
+            }
+        }
+        self.lent = self.filled - self.filled % self.stored_record_bytes;
+        if self.lent == 0 {
+            self.check_end()?;
+        }
+        Ok(self.coding.decode(&self.stored[..self.lent], &mut self.floats))
+    }
+
+    fn check_end(&self) -> Result<()> {
+        let Self { name, offset, filled, stored_record_bytes, .. } = self;
+        ensure!(
+            *filled == 0,
+            Io,
+            "{name} ends in mid-record: the record at byte offset {offset} has {filled} of its {stored_record_bytes} bytes. \
+             All records before it were processed. Check the format and the channel count, or whether the file was cut short"
+        );
+        let promised = self.promised_end.unwrap_or(*offset);
+        ensure!(
+            promised == *offset,
+            Io,
+            "{name} ends at byte offset {offset}, but its header promises samples up to {promised}. \
+             All records before that were processed; the file was probably cut short"
+        );
+        Ok(())
+    }
+}
