@@ -1,4 +1,4 @@
-//! The three choices of how a stream runs, under the names that users type.
+//! The choices of how a stream runs, under the names that users type.
 
 use std::fmt;
 use std::str::FromStr;
@@ -75,5 +75,15 @@ choice! {
         Mixed = "mixed",
         /// Plain wgpu: write, dispatch, copy, map. Per-batch only; needs no Vulkan.
         Copy = "copy",
+    }
+}
+
+choice! {
+    /// What an engine aims for when the mode is left to it.
+    Preference {
+        /// The lowest latency, even if a kernel spins between batches.
+        Latency = "latency",
+        /// A resident kernel only while it is mostly busy and saves real time.
+        SpareDevice = "spare-device",
     }
 }

@@ -28,6 +28,8 @@ mod engine;
 mod error;
 mod gpu;
 #[cfg(feature = "cli")]
+mod harness;
+#[cfg(feature = "cli")]
 mod io;
 mod limits;
 pub mod operator;
@@ -37,8 +39,8 @@ mod ring;
 mod shader;
 
 pub use backend::Info;
-pub use choice::{Backend, Memory, Mode};
-pub use engine::{Chunk, Consumer, Control, Engine, Options, Producer, Pushed, Received, Reservation, Stats};
+pub use choice::{Backend, Memory, Mode, Preference};
+pub use engine::{Chunk, Consumer, Control, Decision, Engine, Options, Producer, Pushed, Received, Reservation, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use pipeline::{Evaluator, Pipeline, PipelineBuilder};
 pub use record::{Complex, Composite, Element, Record, Shape};

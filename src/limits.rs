@@ -41,7 +41,7 @@ pub const LEASE_WITH_DISPLAY: Duration = Duration::from_millis(4);
 /// Far below every driver's watchdog (the shortest is Intel's 640 ms).
 pub const LEASE_HEADLESS: Duration = Duration::from_millis(20);
 /// Silence after which the kernel leaves the device.
-pub const DEFAULT_PARK_AFTER: Duration = Duration::from_millis(50);
+pub const DEFAULT_PARK_AFTER: Duration = Duration::from_millis(20);
 /// Longer than any watchdog, so the driver gets to report a hang first.
 pub const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long closing waits for the back end's threads before it abandons them.

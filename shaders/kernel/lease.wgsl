@@ -1,22 +1,6 @@
 // The kernel of both modes: one bounded dispatch in which each workgroup serves its lanes in turn.
 // The constants in capitals and `process_slot` are generated for each pipeline.
 
-struct Lease {
-    number: u32,
-    // Loop iterations that this lease may spend, and what one look at a lane counts for.
-    budget: u32,
-    poll_cost: u32,
-    // A resident lease polls the doorbells, and ends when their epoch is no longer this one.
-    resident: u32,
-    epoch: u32,
-    // Any other lease stops at `end_cursor`, or one later on the lanes below `end_lane`.
-    end_cursor: u32,
-    end_lane: u32,
-    // Comes from the host because a loop with a literal bound would be unrolled, and always pass.
-    canary: u32,
-}
-
-var<immediate> lease: Lease;
 // Device-local: costs and parameters, then each lane's cursor, state and buffers.
 @group(0) @binding(4) var<storage, read_write> arena: array<u32>;
 // The last lease in which some workgroup ran out of budget.
@@ -93,6 +77,9 @@ fn serve_slot(job: Job, lane: u32, cursor: u32) -> u32 {
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) group: vec3u) {
     if thread == 0u {
         atomicStore(&fault, 0u);
+        if group.x == 0u && lease.resident != 0u {
+            reports[LEASE_AT] = lease.number;
+        }
     }
     var cursors: array<u32, TURNS>;
     for (var i = 0u; i < TURNS; i++) {
@@ -133,7 +120,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) gro
         if (seen.x & DESCRIBED) == 0u {
             job.descriptor = inputs[job.input_at].x;
         }
-        spent += arena[COSTS_AT + 32u - countLeadingZeros(job.descriptor & COUNT_MASK)];
+        spent += arena[COSTS_AT + 32u - countLeadingZeros(max(job.descriptor & COUNT_MASK, 1u) - 1u)];
         // The first round is always served, so that no lane starves.
         chose_to_leave = looks > TURNS && ((seen.x & STOP) != 0u || spent > lease.budget);
         if chose_to_leave {

@@ -16,6 +16,9 @@ use crate::{Backend, ErrorKind, Memory, Mode, Result};
 /// Each thread spins while the stream is live, so more than this have to be asked for.
 const DEFAULT_LANES: usize = 4;
 
+/// About what it takes to wake a sleeping thread.
+const WAKE_UP: Duration = Duration::from_micros(20);
+
 struct Shared {
     status: Arc<Status>,
     layout: Arc<Layout>,
@@ -70,7 +73,7 @@ pub fn start(chain: &Arc<Chain>, request: &Request) -> Result<Started> {
         })?);
     }
     let info = Info { threads: 1, ..Info::new(Backend::Cpu, memory, &layout, &geometry) };
-    Ok(Started { driver: Box::new(driver), status, layout, ends, info })
+    Ok(Started { driver: Box::new(driver), status, layout, ends, info, launch_cost: WAKE_UP })
 }
 
 impl Shared {
@@ -112,7 +115,7 @@ impl Driver for CpuDriver {
         self.shared.bells[(sequence % layout.lanes as u64) as usize % layout.groups].ring_after_fence();
     }
 
-    fn set_mode(&self, mode: Mode) -> Result<()> {
+    fn request_mode(&self, mode: Mode) -> Result<()> {
         self.shared.status.switch_to(mode);
         Ok(())
     }

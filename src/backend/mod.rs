@@ -6,13 +6,14 @@ mod worker;
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::error::ensure;
 use crate::limits::MAX_RING_BYTES;
 use crate::pipeline::Layout;
 use crate::ring::{Ends, Geometry};
+use crate::shader::Variant;
 use crate::{Backend, Error, Memory, Mode, Result};
 
 /// What the user asked for; `None` leaves the choice to the back end.
@@ -26,6 +27,7 @@ pub struct Request {
     pub slot_bytes: usize,
     pub park_after: Duration,
     pub first_cursor: u32,
+    pub variant: Variant,
 }
 
 impl Request {
@@ -99,6 +101,13 @@ pub struct Status {
     persistent: AtomicBool,
     pub launches: AtomicU64,
     pub switches: AtomicU64,
+    /// The time that a kernel has been resident, and when its present stay began.
+    residence: Mutex<(Duration, Option<Instant>)>,
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Status {
@@ -116,6 +125,16 @@ impl Status {
         if self.persistent.swap(persistent, Release) != persistent {
             self.switches.fetch_add(1, Release);
         }
+    }
+
+    fn set_resident(&self, resident: bool) {
+        let total = self.resident_time();
+        *lock(&self.residence) = (total, resident.then(Instant::now));
+    }
+
+    pub fn resident_time(&self) -> Duration {
+        let (earlier, since) = *lock(&self.residence);
+        earlier + since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Ends the stream, and returns the failure that did so first.
@@ -148,8 +167,13 @@ pub trait Driver: Send + Sync {
     /// Someone is waiting for results, and may lend their thread to fetching them if `may_block`.
     fn awaited(&self, _may_block: bool) {}
 
-    /// Returns once batches pushed from now on will run in this mode.
-    fn set_mode(&self, mode: Mode) -> Result<()>;
+    /// Starts a switch, without waiting for it.
+    fn request_mode(&self, mode: Mode) -> Result<()>;
+
+    /// Returns once batches pushed from now on will run in the mode last requested.
+    fn await_switch(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A back end that is ready for its first batch.
@@ -159,4 +183,6 @@ pub struct Started {
     pub layout: Arc<Layout>,
     pub ends: Ends,
     pub info: Info,
+    /// About what per-batch mode adds to a round trip.
+    pub launch_cost: Duration,
 }

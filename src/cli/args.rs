@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::{Backend, Error, Memory, Mode, Options};
+use crate::{Backend, Error, Memory, Mode, Options, Preference};
 
 /// A choice, or `auto`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,11 +32,14 @@ pub struct DeviceArgs {
     /// Invocations in a workgroup [default: 256, or 8 on a software adapter]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
+    /// What the mode auto aims for: latency or spare-device
+    #[arg(long, value_name = "AIM", default_value = "latency")]
+    pub prefer: Preference,
 }
 
 impl DeviceArgs {
     pub fn options(&self) -> Options {
-        let options = Options::new().backend(self.backend.0).threads(self.threads);
+        let options = Options::new().backend(self.backend.0).threads(self.threads).prefer(self.prefer);
         self.adapter.iter().fold(options, Options::adapter)
     }
 }

@@ -1,6 +1,8 @@
 //! The `ringmill` command. Data goes to standard output, and everything else to standard error.
 
 mod args;
+mod bench;
+mod demo;
 mod doctor;
 mod run;
 
@@ -17,8 +19,12 @@ use crate::{Backend, ErrorKind, Info, Result};
 #[derive(Parser)]
 #[command(name = "ringmill", version)]
 enum Command {
+    /// Watch a live stream switch between the modes, checked and compared
+    Demo(demo::Args),
     /// Run a pipeline file over a signal
     Run(run::Args),
+    /// Measure which mode wins on this machine, by how much and why
+    Bench(Box<bench::Args>),
     /// List adapters, test their memory, and say what to do about any problem
     Doctor(doctor::Args),
 }
@@ -26,6 +32,8 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Demo(args) => demo::main(&args),
+        Command::Bench(args) => bench::main(&args),
         Command::Run(args) => run::main(&args),
         Command::Doctor(args) => doctor::main(&args),
     };

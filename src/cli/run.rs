@@ -9,6 +9,7 @@ use serde_json::json;
 use super::args::EngineArgs;
 use super::{check_report_path, describe, tell, write_json};
 use crate::error::ensure;
+use crate::harness::results::Decided;
 use crate::io::pipeline_file::PipelineFile;
 use crate::io::{Format, Sink, Source};
 use crate::{Control, Engine, Memory, Mode, Result};
@@ -182,5 +183,6 @@ fn stats(control: &Control, first_mode: Mode, seconds: f64) -> serde_json::Value
         "late": 0,
         "seconds": seconds,
         "notes": info.notes,
+        "decisions": control.decisions().iter().map(Decided::from).collect::<Vec<_>>(),
     })
 }

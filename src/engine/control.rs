@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::auto::{Decision, Governor};
 use super::inlet::Inlet;
 use crate::backend::{Driver, Info, Status};
 use crate::pipeline::Layout;
@@ -20,6 +21,8 @@ pub struct Shared {
     pub layout: Arc<Layout>,
     pub info: Info,
     pub stall_timeout: Duration,
+    /// Present if the mode was left to the engine.
+    pub governor: Option<Governor>,
     pub consumer_bell: Bell,
     pub consumer_gone: AtomicBool,
     pub producer_gone: AtomicBool,
@@ -38,6 +41,10 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn records(&self) -> u64 {
+        self.records.load(Relaxed)
+    }
+
     pub fn batches(&self) -> u64 {
         self.batches.load(Relaxed)
     }
@@ -65,6 +72,8 @@ pub struct Stats {
     pub launches: u64,
     /// Changes of mode.
     pub switches: u64,
+    /// How long a resident kernel has held the device, busy or not; 0 on the CPU back end.
+    pub resident: Duration,
 }
 
 /// Watches and steers an engine from any thread. The device stays open until every handle is dropped.
@@ -87,21 +96,36 @@ impl Control {
     /// Switches a live stream. No record is lost, repeated or reordered, and state carries over.
     ///
     /// Returns once the queue has changed hands, which takes at most the slots that are being served.
+    /// From then on the engine no longer chooses its mode itself.
     pub fn set_mode(&self, mode: Mode) -> Result<()> {
         self.shared.status.check()?;
-        self.shared.driver.set_mode(mode)
+        self.shared.governor.iter().for_each(Governor::resign);
+        self.shared.driver.request_mode(mode)?;
+        self.shared.driver.await_switch()
+    }
+
+    /// The latest choices that the engine made of its own mode, oldest first.
+    pub fn decisions(&self) -> Vec<Decision> {
+        self.shared.governor.as_ref().map_or_else(Vec::new, Governor::decisions)
+    }
+
+    /// Changes whenever a resident lease begins.
+    #[cfg(feature = "cli")]
+    pub(crate) fn lease_number(&self) -> u32 {
+        self.shared.ring.lease_number()
     }
 
     /// The counters so far.
     pub fn stats(&self) -> Stats {
         let Shared { pushed, pulled, status, .. } = &*self.shared;
         Stats {
-            records_in: pushed.records.load(Relaxed),
-            records_out: pulled.records.load(Relaxed),
+            records_in: pushed.records(),
+            records_out: pulled.records(),
             batches: pushed.batches(),
             batches_out: pulled.batches(),
             launches: status.launches.load(Relaxed),
             switches: status.switches.load(Relaxed),
+            resident: status.resident_time(),
         }
     }
 }

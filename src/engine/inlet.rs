@@ -18,6 +18,8 @@ pub struct Inlet {
     record_bytes: usize,
     slot_records: usize,
     sequence: u64,
+    /// Batches to let pass before the governor is offered one to time.
+    untimed: u32,
     /// Whether the last slot left its batch unfinished.
     pub mid_batch: bool,
     /// Stands in for a reserved slot whose tail is needed later but would be slow to read back.
@@ -29,7 +31,7 @@ impl Inlet {
         let framer = Framer::new(layout);
         let detour = vec![0; if write_combined && framer.keeps_tail() { layout.input_stride() / 16 } else { 0 }];
         let (record_bytes, slot_records) = (layout.chain.input.record_bytes(), layout.slot_records());
-        Self { writer, framer, record_bytes, slot_records, sequence: 0, mid_batch: false, detour }
+        Self { writer, framer, record_bytes, slot_records, sequence: 0, untimed: 0, mid_batch: false, detour }
     }
 
     /// The slots that a batch of this many records takes.
@@ -103,8 +105,11 @@ impl Inlet {
 
     #[inline]
     fn publish(&mut self, shared: &Shared, slot: Descriptor, launch: Launch) {
-        self.writer.publish(slot);
         shared.pushed.add(slot.records(), slot.ends_batch() && (self.mid_batch || !slot.ends_stream()));
+        if let Some(governor) = shared.governor.as_ref().filter(|_| slot.ends_batch()) {
+            self.untimed = self.untimed.checked_sub(1).unwrap_or_else(|| governor.sending(shared, self.sequence));
+        }
+        self.writer.publish(slot);
         self.mid_batch = !slot.ends_batch();
         // Orders the publication before the looks at who is asleep.
         fence(SeqCst);

@@ -1,5 +1,6 @@
 //! A running stream: a pipeline on a back end, with a producer and a consumer.
 
+mod auto;
 mod consumer;
 mod control;
 mod inlet;
@@ -8,6 +9,7 @@ mod outlet;
 mod producer;
 mod wait;
 
+pub use auto::Decision;
 pub use consumer::{Chunk, Consumer, Received};
 pub use control::{Control, Stats};
 pub use options::Options;
@@ -38,8 +40,8 @@ impl<In: Record, Out: Record> Engine<In, Out> {
         Options::new().open(pipeline)
     }
 
-    fn new(started: Started, stall_timeout: Duration) -> Self {
-        let Started { driver, status, layout, ends: Ends { ring, writer, reader }, info } = started;
+    fn new(started: Started, stall_timeout: Duration, governor: Option<auto::Governor>) -> Self {
+        let Started { driver, status, layout, ends: Ends { ring, writer, reader }, info, .. } = started;
         let inlet = Inlet::new(writer, &layout, ring.input_is_write_combined());
         let shared = Arc::new(Shared {
             driver,
@@ -48,6 +50,7 @@ impl<In: Record, Out: Record> Engine<In, Out> {
             layout,
             info,
             stall_timeout,
+            governor,
             consumer_bell: Default::default(),
             consumer_gone: Default::default(),
             producer_gone: Default::default(),
@@ -63,6 +66,11 @@ impl<In: Record, Out: Record> Engine<In, Out> {
     /// The engine's counters and mode. Clone it to steer from another thread.
     pub fn control(&self) -> &Control {
         self.producer.control()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn consumer(&mut self) -> &mut Consumer<Out> {
+        &mut self.consumer
     }
 
     /// The two halves, each of which can go to a thread of its own.

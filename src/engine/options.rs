@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::Engine;
+use super::auto::Governor;
 use crate::backend::{self, Request, Started};
 use crate::error::{ensure, error};
 use crate::gpu::adapter::{self, HOW_TO_GET_ONE};
 use crate::limits::*;
 use crate::pipeline::Chain;
-use crate::{Backend, Memory, Mode, Pipeline, Record, Result};
+use crate::shader::Variant;
+use crate::{Backend, Memory, Mode, Pipeline, Preference, Record, Result};
 
 /// Choices for an [`Engine`]. Whatever is left out, or given as `None`, is chosen automatically; whatever
 /// is named and cannot be honoured is an error.
@@ -27,6 +29,7 @@ pub struct Options {
     backend: Option<Backend>,
     adapter: Option<String>,
     stall_timeout: Duration,
+    preference: Preference,
     request: Request,
 }
 
@@ -41,8 +44,15 @@ impl Default for Options {
             slot_bytes: DEFAULT_SLOT_BYTES,
             park_after: DEFAULT_PARK_AFTER,
             first_cursor: 0,
+            variant: Variant::Standard,
         };
-        Self { backend: None, adapter: None, stall_timeout: DEFAULT_STALL_TIMEOUT, request }
+        Self {
+            backend: None,
+            adapter: None,
+            stall_timeout: DEFAULT_STALL_TIMEOUT,
+            preference: Preference::Latency,
+            request,
+        }
     }
 }
 
@@ -64,9 +74,16 @@ impl Options {
         self
     }
 
-    /// The mode to begin in. By default persistent, if the self-test allows it.
+    /// The mode to run in until [`Control::set_mode`](crate::Control::set_mode) is called. By default the
+    /// engine begins persistent, if the self-test allows it, and changes mode as the stream does.
     pub fn mode(mut self, mode: impl Into<Option<Mode>>) -> Self {
         self.request.mode = mode.into();
+        self
+    }
+
+    /// What the engine aims for when it chooses the mode. By default the lowest latency.
+    pub fn prefer(mut self, preference: Preference) -> Self {
+        self.preference = preference;
         self
     }
 
@@ -101,7 +118,7 @@ impl Options {
         self
     }
 
-    /// How long a resident kernel waits for the next batch before it leaves the device. By default 50 ms.
+    /// How long a resident kernel waits for the next batch before it leaves the device. By default 20 ms.
     pub fn park_after(mut self, quiet: Duration) -> Self {
         self.request.park_after = quiet;
         self
@@ -120,10 +137,18 @@ impl Options {
         self
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn variant(mut self, variant: Variant) -> Self {
+        self.request.variant = variant;
+        self
+    }
+
     /// Opens a device, compiles the pipeline for it and starts a stream.
     pub fn open<In: Record, Out: Record>(&self, pipeline: &Pipeline<In, Out>) -> Result<Engine<In, Out>> {
-        self.check()?;
-        Ok(Engine::new(self.start(&pipeline.chain)?, self.stall_timeout))
+        let started = self.start(&pipeline.chain)?;
+        let is_free = self.request.mode.is_none() && started.info.can_persist;
+        let governor = is_free.then(|| Governor::new(self.preference, started.launch_cost, self.request.park_after));
+        Ok(Engine::new(started, self.stall_timeout, governor))
     }
 
     fn check(&self) -> Result<()> {
@@ -159,7 +184,8 @@ impl Options {
         Ok(())
     }
 
-    fn start(&self, chain: &std::sync::Arc<Chain>) -> Result<Started> {
+    pub(crate) fn start(&self, chain: &std::sync::Arc<Chain>) -> Result<Started> {
+        self.check()?;
         if self.backend == Some(Backend::Cpu) {
             return backend::cpu::start(chain, &self.request);
         }

@@ -1,11 +1,11 @@
 //! The consumer's side of the ring, in bytes.
 
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 use super::control::Shared;
 use super::wait::{StallWatch, Wait};
+use crate::backend::lock;
 use crate::error::error;
 use crate::operator::Merger;
 use crate::ring::{Backoff, Descriptor, Reader};
@@ -108,6 +108,9 @@ impl Outlet {
         if let Some(fault) = result.fault() {
             return Err(self.failure.insert(shared.status.fail(shared.layout.chain.explain(fault))).clone());
         }
+        if let Some(governor) = &shared.governor {
+            governor.received(shared, self.reader.taken() - 1);
+        }
         self.bytes = result.records() * self.slot_record_bytes;
         let mut records = result.records();
         if let Some(merger) = &mut self.merger {
@@ -128,7 +131,7 @@ impl Outlet {
                 "the producer's thread panicked, so the stream is incomplete; all that it pushed has been delivered"
             ));
         }
-        let inlet = shared.left_inlet.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let inlet = lock(&shared.left_inlet).take();
         let Some(mut inlet) = inlet.filter(|inlet| inlet.mid_batch || shared.layout.chain.awaits_end()) else {
             return Ok(false);
         };

@@ -1,14 +1,14 @@
 //! The half of an engine that batches go into.
 
 use std::marker::PhantomData;
-use std::sync::PoisonError;
+
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use super::control::{Control, Shared};
 use super::inlet::Inlet;
 use super::wait::{StallWatch, Wait};
-use crate::backend::Launch;
+use crate::backend::{Launch, lock};
 use crate::error::{ensure, error};
 use crate::ring::{Backoff, Descriptor};
 use crate::{Record, Result};
@@ -157,7 +157,7 @@ impl<In> Drop for Producer<In> {
         let shared = &self.control.shared;
         // A stream cut short by a panic must not look complete.
         shared.producer_panicked.store(std::thread::panicking(), Relaxed);
-        *shared.left_inlet.lock().unwrap_or_else(PoisonError::into_inner) = self.inlet.take();
+        *lock(&shared.left_inlet) = self.inlet.take();
         shared.producer_gone.store(true, Release);
         shared.consumer_bell.ring();
     }

@@ -1,19 +1,21 @@
 //! A pipeline's kernel on a device, with everything bound once so that a lease only has to be recorded.
 
 use std::num::NonZeroU64;
+use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 use wgpu::BufferUsages as Usage;
 
+use super::replay::Replayer;
 use super::{Gpu, mapped, placement};
 use crate::error::{ensure, error};
 use crate::pipeline::Layout;
 use crate::ring::geometry::Place;
 use crate::ring::{Ends, Geometry, Ring};
-use crate::shader::{self, Arena};
+use crate::shader::{self, Arena, Variant};
 use crate::{Memory, Result};
 
-/// One dispatch's orders. Mirrors `Lease` in lease.wgsl.
+/// One dispatch's orders. Mirrors `Lease` in orders.wgsl.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Lease {
@@ -117,6 +119,8 @@ impl RingBuffers {
 }
 
 pub struct Kernel {
+    /// Launches in wgpu's stead, if the kernel is the replayed variant. Dropped before the buffers it uses.
+    pub replayer: Option<Replayer>,
     pub rings: RingBuffers,
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
@@ -125,7 +129,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(gpu: &Gpu, layout: &Layout, geometry: &Geometry, rings: RingBuffers) -> Result<Self> {
+    pub fn new(gpu: &Gpu, layout: &Layout, geometry: &Geometry, rings: RingBuffers, variant: Variant) -> Result<Self> {
         let arena = Arena::new(layout, geometry.first_cursor)?;
         gpu.check_fits("state and scratch", 4 * arena.words)?;
         let arena_buffer = gpu.buffer(4 * arena.words, Usage::STORAGE | Usage::COPY_DST)?;
@@ -144,13 +148,22 @@ impl Kernel {
             }
             bind(&gpu.device, &spans)
         })?;
+        let wgsl = |variant| shader::assemble(layout, geometry, &arena, rings.mapped, variant);
+        let (groups, replayed) = (layout.groups as u32, variant == Variant::Replayed);
         let pipeline =
-            gpu.compile(&shader::assemble(layout, geometry, &arena, rings.mapped), Some(&pipeline_layout))?;
-        let mut kernel = Self { rings, pipeline, bindings, groups: layout.groups as u32, leases: 0 };
+            gpu.compile(&wgsl(if replayed { Variant::Standard } else { variant }), Some(&pipeline_layout))?;
+        let replayer = replayed.then(|| Replayer::new(gpu, &wgsl(variant), &spans, groups)).transpose()?;
+        let mut kernel = Self { replayer, rings, pipeline, bindings, groups, leases: 0 };
         // Drivers finish compiling at the first dispatch. That should not be the first batch's.
-        gpu.submit(|encoder| kernel.record(encoder, &[Lease::up_to(geometry.place(0), 0)]))?;
-        gpu.finish(None)?;
+        kernel.time_empty_launch(gpu, geometry)?;
         Ok(kernel)
+    }
+
+    /// The round trip of a launch that finds nothing to do. Only for a ring that is still unused.
+    pub fn time_empty_launch(&mut self, gpu: &Gpu, geometry: &Geometry) -> Result<Duration> {
+        let start = Instant::now();
+        gpu.submit(|encoder| self.record(encoder, &[Lease::up_to(geometry.place(0), 0)]))?;
+        gpu.finish(None).map(|()| start.elapsed())
     }
 
     /// Records these leases, to run one after another.
@@ -206,8 +219,7 @@ mod tests {
 
     #[test]
     fn a_lease_is_laid_out_alike_in_rust_and_wgsl() {
-        let wgsl = include_str!("../../shaders/kernel/lease.wgsl");
-        let module = naga::front::wgsl::parse_str(&wgsl[..wgsl.find("var<immediate>").unwrap()]).unwrap();
+        let module = naga::front::wgsl::parse_str(include_str!("../../shaders/kernel/orders.wgsl")).unwrap();
         let (_, lease) = module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some("Lease")).unwrap();
         let naga::TypeInner::Struct { members, span } = &lease.inner else { panic!("not a struct") };
         macro_rules! offsets {

@@ -6,6 +6,7 @@ mod kernel;
 mod loop_limit;
 mod mapped;
 pub mod placement;
+mod replay;
 pub mod self_test;
 
 pub use device::Gpu;

@@ -13,6 +13,7 @@ use crate::limits::SELF_TEST_PATIENCE;
 use crate::operator::Map;
 use crate::pipeline::{Layout, Sizing};
 use crate::ring::{Backoff, Descriptor, Ends, Geometry};
+use crate::shader::Variant;
 use crate::{Memory, Pipeline, Result};
 
 const SLOT_WORDS: usize = 256;
@@ -100,7 +101,14 @@ impl<'a> Rig<'a> {
     fn new(gpu: &'a Gpu, memory: Memory, plant: Option<Plant>) -> Result<Self> {
         let (layout, geometry) = Self::shape(gpu)?;
         let (rings, ends) = RingBuffers::mapped(gpu, geometry, memory, false)?;
-        Ok(Self { gpu, kernel: Kernel::new(gpu, &layout, &geometry, rings)?, layout, ends, epoch: 0, plant })
+        Ok(Self {
+            gpu,
+            kernel: Kernel::new(gpu, &layout, &geometry, rings, Variant::Standard)?,
+            layout,
+            ends,
+            epoch: 0,
+            plant,
+        })
     }
 
     fn launch(&mut self, polls: u32) -> Result<()> {

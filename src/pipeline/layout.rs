@@ -52,7 +52,7 @@ pub struct Layout {
     pub has_positions: bool,
     /// One for each stage, and one for the output.
     pub windows: Vec<Window>,
-    /// A slot's cost bound, by the number of bits in its length.
+    /// A slot's cost bound, by the power of two that its length rounds up to.
     pub costs: Vec<u32>,
 }
 
@@ -103,7 +103,7 @@ impl Layout {
         };
         let slot_records = largest(wanted, fits);
         let costs = (0..=MAX_SLOT_RECORDS.ilog2() + 1)
-            .map(|bits| model.total(((1 << bits) - 1).min(slot_records)).min(u64::from(u32::MAX / 4)) as u32)
+            .map(|bits| model.total(slot_records.min(1 << bits)).min(u64::from(u32::MAX / 4)) as u32)
             .collect();
 
         windows[0].capacity = slot_records;
@@ -128,7 +128,7 @@ impl Layout {
     }
 
     pub fn cost(&self, records: usize) -> u32 {
-        self.costs[(usize::BITS - records.leading_zeros()) as usize]
+        self.costs[records.next_power_of_two().ilog2() as usize]
     }
 
     /// The old records that the host puts in front of each slot.

@@ -14,8 +14,10 @@ const BINDING_ALIGN: usize = 256;
 pub const PUBLISHED_AT: usize = 0;
 pub const HINT_AT: usize = 4;
 pub const EPOCH_AT: usize = 8;
-/// Byte offset in a report, after `done`, of the slots' results: they arrive with the cursor's line.
-pub const RESULTS_AT: usize = 4;
+/// Byte offsets in a report, after `done`, so that they arrive with its line: the number of the newest
+/// resident lease (first lane only), and each slot's result.
+pub const LEASE_AT: usize = 4;
+pub const RESULTS_AT: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {

@@ -134,6 +134,12 @@ impl Ring {
         self.inbound.fence_stores();
     }
 
+    /// Changes whenever a resident lease begins.
+    #[cfg(feature = "cli")]
+    pub fn lease_number(&self) -> u32 {
+        self.outbound.word(geometry::LEASE_AT).load(Relaxed)
+    }
+
     pub fn input_is_write_combined(&self) -> bool {
         self.inbound.is_write_combined()
     }

@@ -59,7 +59,7 @@ impl Region {
 
     /// A cursor or a result. The ring never lends these offsets out as bytes.
     #[inline]
-    pub(super) fn word(&self, at: usize) -> &AtomicU32 {
+    pub fn word(&self, at: usize) -> &AtomicU32 {
         assert!(at.is_multiple_of(4));
         // SAFETY: the word is in bounds and aligned, and is only ever accessed atomically.
         unsafe { AtomicU32::from_ptr(self.span(at, 4).cast()) }
@@ -85,7 +85,7 @@ impl Region {
     /// Sends earlier stores on their way before later ones. A release store does not do that for
     /// write-combined memory, nor, on Arm, for an observer outside the CPU.
     #[inline]
-    pub(super) fn fence_stores(&self) {
+    pub fn fence_stores(&self) {
         #[cfg(target_arch = "x86_64")]
         if self.write_combined {
             // SAFETY: every x86-64 processor has SSE.

@@ -13,7 +13,7 @@ pub use arena::Arena;
 use std::fmt::Write;
 
 use crate::pipeline::Layout;
-use crate::ring::geometry::{LINE, RESULTS_AT};
+use crate::ring::geometry::{LEASE_AT, LINE, RESULTS_AT};
 use crate::ring::{Descriptor, Fault, Geometry};
 
 /// The constant with each of these names and values.
@@ -26,8 +26,19 @@ fn fault_code(fault: Fault) -> usize {
     (Descriptor::from(fault).0 >> Descriptor::TOP_SHIFT) as usize
 }
 
+/// Which kernel to build, and how it is launched.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the baselines serve the harness"))]
+pub enum Variant {
+    Standard,
+    /// Launched by replaying recorded commands, which cannot change, so its orders are in a buffer.
+    Replayed,
+    /// No pipeline at all: the least that a resident kernel can do.
+    Floor,
+}
+
 /// The whole kernel. `mapped` says whether the host works on the rings while it runs.
-pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: bool) -> String {
+pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: bool, variant: Variant) -> String {
     let stages = &layout.chain.stages;
     let workgroup_stages: Vec<usize> = (0..stages.len()).filter(|&index| !stages[index].is_map()).collect();
     let mut passes = vec!["transfer_in(job, progress.records)".to_string()];
@@ -47,6 +58,7 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
             ("INPUT_STRIDE", geometry.input_stride / 16),
             ("OUTPUT_STRIDE", geometry.output_stride / 16),
             ("REPORT_STRIDE", geometry.report_at(1) / 4),
+            ("LEASE_AT", LEASE_AT / 4),
             ("RESULTS_AT", RESULTS_AT / 4),
             ("COUNT_MASK", Descriptor::COUNT_MASK as usize),
             ("ENDS_BATCH", Descriptor::ENDS_BATCH as usize),
@@ -66,6 +78,14 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
         true => include_str!("../../shaders/kernel/rings_mapped.wgsl"),
         false => include_str!("../../shaders/kernel/rings_copied.wgsl"),
     };
+    wgsl += include_str!("../../shaders/kernel/orders.wgsl");
+    wgsl += match variant {
+        Variant::Replayed => "@group(0) @binding(6) var<storage> lease: Lease;\n",
+        Variant::Standard | Variant::Floor => "var<immediate> lease: Lease;\n",
+    };
+    if variant == Variant::Floor {
+        return wgsl + include_str!("../../shaders/kernel/floor.wgsl");
+    }
     wgsl += include_str!("../../shaders/kernel/lease.wgsl");
     wgsl += include_str!("../../shaders/kernel/progress.wgsl");
     wgsl.extend((0..stages.len()).map(|index| stage::wgsl(layout, arena, index)));

@@ -5,12 +5,12 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::launcher::Launcher;
 use crate::backend::worker::Worker;
-use crate::backend::{Driver, Launch, Status};
+use crate::backend::{Driver, Launch, Status, lock};
 use crate::error::error;
 use crate::gpu::Gpu;
 use crate::limits::DEFAULT_STALL_TIMEOUT;
@@ -45,10 +45,6 @@ struct GpuDriver {
     /// Why persistent mode is not to be had, if it is not.
     refusal: Option<Error>,
     _thread: Worker,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn start(
@@ -113,17 +109,13 @@ impl Keeper {
 
     fn run(&self) -> Result<()> {
         loop {
-            let orders = self.orders();
-            if orders.closing {
+            if self.orders().closing {
                 return self.gpu.finish(None);
             }
-            let switching = orders.mode != self.status.mode();
-            if switching || self.has_work() {
+            if self.has_new_orders() || self.has_work() {
                 let mut launcher = lock(&self.launcher);
-                if switching {
-                    self.switch(&mut launcher, orders.mode);
-                }
-                match orders.mode {
+                self.switch(&mut launcher);
+                match self.status.mode() {
                     Mode::Persistent => self.reside(&mut launcher)?,
                     Mode::PerBatch => self.launch_backlog(&mut launcher)?,
                 }
@@ -132,22 +124,27 @@ impl Keeper {
         }
     }
 
-    /// No lease is running: `reside` waits for its last one.
-    fn switch(&self, launcher: &mut Launcher, mode: Mode) {
-        if mode == Mode::PerBatch {
+    /// Takes up the mode that the orders name. No lease is running: `reside` waits for its last one.
+    fn switch(&self, launcher: &mut Launcher) {
+        let orders = lock(&self.orders);
+        if orders.mode == self.status.mode() {
+            return;
+        }
+        if orders.mode == Mode::PerBatch {
             launcher.take_over();
         }
-        self.status.switch_to(mode);
+        self.status.switch_to(orders.mode);
         // A producer that still saw persistent mode asked for no launch, but its slot is seen here.
         fence(SeqCst);
         self.launch_up_to.fetch_max(self.ring.published(), Release);
-        drop(lock(&self.orders));
+        drop(orders);
         self.switched.notify_all();
     }
 
     /// Keeps a kernel resident, with the next lease always queued, until the stream is quiet or orders change.
     fn reside(&self, launcher: &mut Launcher) -> Result<()> {
         let (mut running, mut seen, mut last_activity) = (None, self.ring.published(), Instant::now());
+        self.status.set_resident(true);
         loop {
             let orders = self.orders();
             if orders.closing || orders.mode != Mode::Persistent || self.status.check().is_err() {
@@ -168,6 +165,7 @@ impl Keeper {
             }
         }
         self.end_leases(|_| ());
+        self.status.set_resident(false);
         self.gpu.finish(None)
     }
 
@@ -219,7 +217,7 @@ impl Driver for GpuDriver {
         }
     }
 
-    fn set_mode(&self, mode: Mode) -> Result<()> {
+    fn request_mode(&self, mode: Mode) -> Result<()> {
         let keeper = &*self.keeper;
         if let Some(refusal) = self.refusal.as_ref().filter(|_| mode == Mode::Persistent) {
             return Err(refusal.clone());
@@ -228,6 +226,11 @@ impl Driver for GpuDriver {
             keeper.end_leases(|orders| orders.mode = mode);
             keeper.bell.ring();
         }
+        Ok(())
+    }
+
+    fn await_switch(&self) -> Result<()> {
+        let keeper = &*self.keeper;
         // The keeper does not signal its own failure, so the wait looks for one between naps.
         let nap = Duration::from_millis(50);
         for _ in 0..DEFAULT_STALL_TIMEOUT.div_duration_f64(nap) as u32 {
@@ -243,7 +246,7 @@ impl Driver for GpuDriver {
         }
         let stalled = error!(
             Stalled,
-            "the running dispatch did not end for the switch to {mode} mode: look for a loop in the WGSL that never ends"
+            "the running dispatch did not end for a switch of mode: look for a loop in the WGSL that never ends"
         );
         Err(keeper.status.fail(stalled))
     }

@@ -144,6 +144,10 @@ impl Launcher {
         // An earlier launch may leave slots for this one to finish.
         let first_result = if self.may_fall_short() { self.ring.done() } else { self.launched };
         self.status.launches.fetch_add(self.leases.len() as u64, Relaxed);
+        if let Some(replayer) = &mut self.kernel.replayer {
+            self.launched = end;
+            return self.leases.iter().try_for_each(|lease| replayer.launch(lease));
+        }
         let submission = self.gpu.submit(|encoder| {
             self.kernel.record(encoder, &self.leases);
             match &mut self.completion {
@@ -197,7 +201,7 @@ impl Launcher {
         if !self.may_fall_short() {
             return Ok(false);
         }
-        self.gpu.finish(None)?;
+        self.kernel.replayer.as_mut().map_or_else(|| self.gpu.finish(None), |replayer| replayer.finish())?;
         if self.is_idle() {
             return Ok(false);
         }

@@ -5,6 +5,7 @@ mod launcher;
 mod readback;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Info, Request, Started, Status};
 use crate::error::{ensure, error};
@@ -12,9 +13,13 @@ use crate::gpu::self_test::{self, Verdict};
 use crate::gpu::{Gpu, Kernel, RingBuffers};
 use crate::pipeline::{Chain, Layout, Sizing};
 use crate::ring::{Geometry, Ring};
+use crate::shader::Variant;
 use crate::{Backend, Memory, Mode, Result};
 use launcher::{Completion, Launcher};
 use readback::Readback;
+
+/// Enough for one of them to escape whatever else the machine is doing.
+const TIMED_LAUNCHES: usize = 5;
 
 pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> Result<Started> {
     let gpu = Arc::new(Gpu::open(adapter)?);
@@ -32,6 +37,9 @@ pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> 
     let residence = verdict.map_err(|why| {
         error!(Unsupported, "persistent mode is not possible on {}: {why}. Use per-batch mode", gpu.info.name)
     });
+    if let (Variant::Replayed, Err(refusal)) = (request.variant, &residence) {
+        return Err(error!(Unsupported, "replayed launches are polled as a resident kernel is, and {refusal}"));
+    }
     let mode = match (request.mode, &residence) {
         (Some(Mode::Persistent), Err(refusal)) => return Err(refusal.clone()),
         (Some(mode), _) => mode,
@@ -55,13 +63,16 @@ pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> 
         let (rings, ends) = RingBuffers::mapped(&gpu, geometry, memory, residence.is_err())?;
         (rings, ends, if residence.is_ok() { Completion::Polled } else { Completion::Fenced })
     };
-    let kernel = Kernel::new(&gpu, &layout, &geometry, rings)?;
+    let mut kernel = Kernel::new(&gpu, &layout, &geometry, rings, request.variant)?;
+    let launch_cost = (0..TIMED_LAUNCHES).try_fold(Duration::MAX, |fastest, _| {
+        kernel.time_empty_launch(&gpu, &geometry).map(|time| time.min(fastest))
+    })?;
     let status = Status::new(mode);
     let per_poll = residence.as_ref().ok().map(|evidence| evidence.per_poll);
     let launcher =
         Launcher::new(gpu.clone(), kernel, layout.clone(), ends.ring.clone(), status.clone(), completion, per_poll);
     let driver = keeper::start(gpu, launcher, ends.ring.clone(), status.clone(), residence.err(), request.park_after)?;
-    Ok(Started { driver, status, layout, ends, info })
+    Ok(Started { driver, status, layout, ends, info, launch_cost })
 }
 
 fn sizing(gpu: &Gpu, request: &Request) -> Result<Sizing> {

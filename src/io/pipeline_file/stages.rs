@@ -108,7 +108,7 @@ fn iir(table: &Table, folder: &Path) -> Parsed {
 }
 
 fn reduce(table: &Table, _: &Path) -> Parsed {
-    let ways: [(&str, fn(usize) -> Reduce); 3] = [("sum", Reduce::sum), ("min", Reduce::min), ("max", Reduce::max)];
+    let ways = [("sum", Reduce::sum as fn(_) -> _), ("min", Reduce::min), ("max", Reduce::max)];
     let how = table.get("how").map_or(Ok(ways[0].1), |how| how.one_of(&ways))?;
     plain(how(table.require("size")?.count()?))
 }

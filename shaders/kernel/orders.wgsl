@@ -1,0 +1,16 @@
+// One dispatch's orders. Mirrors `Lease` in kernel.rs.
+
+struct Lease {
+    number: u32,
+    // Loop iterations that this lease may spend, and what one look at a lane counts for.
+    budget: u32,
+    poll_cost: u32,
+    // A resident lease polls the doorbells, and ends when their epoch is no longer this one.
+    resident: u32,
+    epoch: u32,
+    // Any other lease stops at `end_cursor`, or one later on the lanes below `end_lane`.
+    end_cursor: u32,
+    end_lane: u32,
+    // Comes from the host because a loop with a literal bound would be unrolled, and always pass.
+    canary: u32,
+}

@@ -1,0 +1,117 @@
+//! The automatic mode: times a sample of the batches, and switches when the [`Policy`] says so.
+//! It has no thread of its own, so a silent stream costs nothing.
+
+mod policy;
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+use super::control::Shared;
+use crate::backend::lock;
+use crate::{Mode, Preference};
+use policy::{Policy, Reason, Sample};
+
+const KEPT_DECISIONS: usize = 256;
+/// Batches closer together than this are timed only now and then: reading the clock would show.
+const DENSE: Duration = Duration::from_micros(20);
+const UNTIMED_WHEN_DENSE: u32 = 31;
+const NO_SLOT: u64 = u64::MAX;
+
+/// A choice of mode that an engine made by itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The time since the engine was opened.
+    pub at: Duration,
+    /// The mode from then on.
+    pub mode: Mode,
+    /// Why, with the figures that it went by.
+    pub reason: String,
+}
+
+pub struct Governor {
+    opened: Instant,
+    /// The last slot of the batch that is being timed.
+    timed_slot: CachePadded<AtomicU64>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Gone once the user has taken over.
+    policy: Option<Policy>,
+    /// When the last timed batch was sent, and how many batches and records had been by then.
+    sent: (Instant, u64, u64),
+    sample: Sample,
+    log: VecDeque<(Duration, Mode, Reason)>,
+}
+
+impl Governor {
+    pub fn new(preference: Preference, launch_cost: Duration, park_after: Duration) -> Self {
+        let (opened, mut log) = (Instant::now(), VecDeque::with_capacity(KEPT_DECISIONS));
+        log.push_back((Duration::ZERO, Mode::Persistent, Reason::Start { launch_cost }));
+        let sample = Sample { mode: Mode::Persistent, latency: Duration::ZERO, interval: Duration::ZERO, records: 0 };
+        let state =
+            State { policy: Some(Policy::new(preference, launch_cost, park_after)), sent: (opened, 0, 0), sample, log };
+        Self { opened, timed_slot: AtomicU64::new(NO_SLOT).into(), state: Mutex::new(state) }
+    }
+
+    /// The producer is about to publish a batch's last slot. Returns how many batches to leave untimed.
+    pub fn sending(&self, shared: &Shared, slot: u64) -> u32 {
+        if self.timed_slot.load(Relaxed) != NO_SLOT {
+            return 0;
+        }
+        let Ok(mut state) = self.state.try_lock() else { return 0 };
+        let (now, batches, records) = (Instant::now(), shared.pushed.batches(), shared.pushed.records());
+        let (then, earlier_batches, earlier_records) = std::mem::replace(&mut state.sent, (now, batches, records));
+        let count = (batches - earlier_batches).clamp(1, u32::MAX.into());
+        let interval = (now - then) / count as u32;
+        state.sample = Sample {
+            mode: shared.status.mode(),
+            latency: Duration::ZERO,
+            interval,
+            records: (records - earlier_records) / count,
+        };
+        self.timed_slot.store(slot, Relaxed);
+        match state.policy {
+            None => u32::MAX,
+            Some(_) if interval < DENSE => UNTIMED_WHEN_DENSE,
+            Some(_) => 0,
+        }
+    }
+
+    /// The consumer has taken this slot.
+    #[inline]
+    pub fn received(&self, shared: &Shared, slot: u64) {
+        if self.timed_slot.load(Relaxed) == slot {
+            self.judge(shared);
+        }
+    }
+
+    fn judge(&self, shared: &Shared) {
+        let (now, mut state) = (Instant::now(), lock(&self.state));
+        self.timed_slot.store(NO_SLOT, Relaxed);
+        let (at, sample) = (now - self.opened, Sample { latency: now - state.sent.0, ..state.sample });
+        if let Some((mode, reason)) = state.policy.as_mut().and_then(|policy| policy.observe(at, sample))
+            && shared.driver.request_mode(mode).is_ok()
+        {
+            if state.log.len() == KEPT_DECISIONS {
+                state.log.pop_front();
+            }
+            state.log.push_back((at, mode, reason));
+        }
+    }
+
+    pub fn resign(&self) {
+        lock(&self.state).policy = None;
+    }
+
+    pub fn decisions(&self) -> Vec<Decision> {
+        let log = lock(&self.state).log.clone();
+        log.into_iter().map(|(at, mode, reason)| Decision { at, mode, reason: reason.to_string() }).collect()
+    }
+}
