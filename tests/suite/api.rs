@@ -174,7 +174,7 @@ fn process_takes_a_batch_far_larger_than_the_ring(backend: Backend) {
     for options in matrix(backend) {
         let mut engine = options.slots(2).slot_bytes(1024).open(&increment()).unwrap();
         assert_eq!(engine.process(&batch).unwrap(), incremented(&batch));
-        assert_eq!(engine.process(&[]).unwrap(), []);
+        assert_eq!(engine.process(&[]).unwrap(), [0; 0]);
     }
 }
 

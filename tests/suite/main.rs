@@ -5,6 +5,8 @@
 mod setups;
 
 mod api;
+#[cfg(feature = "cli")]
+mod command;
 mod custom_operators;
 mod faults;
 mod pipeline_errors;

@@ -15,7 +15,8 @@ use crate::setups::{cramped, options, random_cut, run};
 on_every_backend!(
     switches_from_another_thread_lose_nothing,
     the_two_modes_agree_bit_for_bit,
-    a_parked_engine_wakes_for_every_batch
+    a_parked_engine_wakes_for_every_batch,
+    auto_leaves_a_trickle_to_launches_until_told_otherwise
 );
 
 fn switches_from_another_thread_lose_nothing(backend: Backend) {
@@ -96,4 +97,25 @@ fn copied_rings_refuse_to_switch_and_carry_on() {
     let mut engine = options(Backend::Gpu).memory(Memory::Copy).open(&increment()).unwrap();
     assert_eq!(engine.control().set_mode(Mode::Persistent).unwrap_err().kind(), ErrorKind::Unsupported);
     assert_eq!((engine.control().mode(), engine.process(&[1]).unwrap()), (Mode::PerBatch, vec![2]));
+}
+
+fn auto_leaves_a_trickle_to_launches_until_told_otherwise(backend: Backend) {
+    let sums = Pipeline::<u32, u32>::builder().stage(Scan::new()).build().unwrap();
+    let mut engine = options(backend).park_after(Duration::from_millis(2)).open(&sums).unwrap();
+    let (control, mut total) = (engine.control().clone(), 0);
+    let mut trickle = || {
+        for _ in 0..20 {
+            thread::sleep(Duration::from_millis(10));
+            total += 1;
+            assert_eq!(engine.process(&[1]).unwrap(), [total]);
+        }
+    };
+    trickle();
+    let decisions = control.decisions();
+    assert_eq!(decisions.iter().map(|decision| decision.mode).collect::<Vec<_>>(), [Mode::Persistent, Mode::PerBatch]);
+    assert!(decisions[1].reason.contains("apart") && control.mode() == Mode::PerBatch, "{decisions:?}");
+
+    control.set_mode(Mode::Persistent).unwrap();
+    trickle();
+    assert_eq!((control.mode(), control.decisions().len()), (Mode::Persistent, 2));
 }

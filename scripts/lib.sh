@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Shared by the scripts that build Ringmill. Source it from the repository's root.
+
+ringmill=${CARGO_TARGET_DIR:-target}/release/ringmill
+
+say() { echo "==> $*" >&2; }
+
+build() {
+  if ! command -v cargo >/dev/null; then
+    say "Ringmill is built with Rust 1.95 or later, and cargo is not here: install it with rustup, then run this again."
+    exit 1
+  fi
+  say "Building (a few minutes the first time)"
+  cargo build --release --locked
+}
+
+# Installs Debian packages. It uses sudo only after asking, and so never without a terminal.
+install_packages() {
+  local as_root=() answer
+  command -v apt-get >/dev/null || return 1
+  if [ "$(id -u)" -ne 0 ]; then
+    [ -t 0 ] && command -v sudo >/dev/null || return 1
+    read -r -p "Run 'sudo apt-get install $*'? [y/N] " answer
+    [[ $answer == [yY]* ]] || return 1
+    as_root=(sudo)
+  fi
+  say "Installing $*"
+  "${as_root[@]}" timeout 300 apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive timeout 900 apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Puts a current Mesa software driver in .mesa, which needs no root, and selects it.
+use_current_mesa() {
+  if [ ! -d .mesa/share/vulkan/icd.d ]; then
+    command -v micromamba >/dev/null || return 1
+    say "Installing Mesa's software Vulkan driver into .mesa"
+    timeout 900 micromamba create -y -q -p "$PWD/.mesa" -c conda-forge 'mesa-lavapipe>=26' >&2 || return 1
+  fi
+  VK_ICD_FILENAMES=$(echo "$PWD"/.mesa/share/vulkan/icd.d/lvp_icd*.json)
+  export VK_ICD_FILENAMES
+}
+
+has_adapter() { timeout 120 "$ringmill" doctor --require-adapter >/dev/null 2>&1; }
+
+ensure_adapter() {
+  has_adapter && return
+  say "There is no GPU adapter. Mesa's software Vulkan driver can run the same shaders on the CPU."
+  if install_packages mesa-vulkan-drivers libvulkan1 && has_adapter; then return; fi
+  if use_current_mesa && has_adapter; then return; fi
+  say "Could not get one. On Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
+  return 1
+}

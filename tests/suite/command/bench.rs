@@ -1,0 +1,117 @@
+//! `ringmill bench`: what it runs, refuses and writes. How fast anything is, is not tested.
+
+use serde_json::Value;
+
+use super::Desk;
+
+fn runs(desk: &Desk) -> Vec<Value> {
+    let runs = desk.json("r.json")["runs"].as_array().unwrap().clone();
+    assert!(runs.iter().all(|run| run["verified"] == true && run["batches"].as_u64() > Some(0)), "{runs:?}");
+    runs
+}
+
+#[test]
+fn meaningless_options_are_refused_before_anything_runs() {
+    let desk = Desk::new();
+    for (options, phrase) in [
+        ("--rate 0", "above zero"),
+        ("--rate 1/s", "--seconds"),
+        ("--seconds 0", "above zero"),
+        ("--batch-bytes 64,2", "smaller than one record"),
+        ("--json none/r.json", "no folder"),
+        ("--json r --csv r", "two reports"),
+        ("--workload scal", "scale"),
+        ("--workload scale --work 4", "mix"),
+        ("--lanes 0", "--lanes"),
+        ("--arrivals poisson", "--rate"),
+        ("--mode floor", "GPU back end"),
+        ("--phases --workload fir", "no state"),
+        ("--switch --memory copy", "one mode"),
+        ("--pin 9999", "cannot pin"),
+    ] {
+        desk.fails(&format!("bench --backend cpu {options}"), 2, &[phrase]);
+    }
+}
+
+#[test]
+fn every_report_holds_the_runs_and_a_files_name_stays_text() {
+    let desk = Desk::new();
+    desk.write("=<b>&.toml", "[[stage]]\nop = 'scan'");
+    let loads = "--batch-bytes 64,4K --rate 2k,4k --arrivals poisson --saturate --seconds 0.05 --switch";
+    let shown = desk.succeeds(&format!("bench --backend cpu --workload =<b>&.toml {loads} --json r.json --csv r.csv --hlog r.hlog --html r.html --svg r.svg"));
+    assert!(shown.contains("saturated load") && shown.contains("Live switches"), "{shown}");
+    assert_eq!(runs(&desk).len(), 2 * 3 * 3);
+    assert_eq!(desk.text("r.csv").lines().filter(|line| line.contains(",'=<b>&.toml,")).count(), 18);
+    assert_eq!(
+        desk.text("r.hlog").lines().filter(|line| line.starts_with("Tag=") && line.contains(",HISTF")).count(),
+        18
+    );
+    let page = desk.text("r.html");
+    for chart in [
+        "Latency by percentile",
+        "Median latency by batch size",
+        "Throughput by batch size",
+        "by offered load",
+        "A typical switch",
+    ] {
+        assert!(page.contains(chart), "{chart}");
+    }
+    assert!(page.contains("&lt;b&gt;&amp;") && !page.contains("<b>") && !desk.text("r.svg").contains("<b>"));
+    assert!(
+        desk.succeeds("bench --compare r.json r.json").contains("Of 18 runs in both files, 0 are faster and 0 slower")
+    );
+}
+
+#[test]
+fn saved_results_open_and_others_are_refused_by_name() {
+    let desk = Desk::new();
+    desk.write("old.json", include_str!("../../fixtures/bench-format-1.json"));
+    assert!(desk.succeeds("bench --compare old.json old.json").contains("Of 2 runs in both files"));
+    desk.write("new.json", r#"{"format": 2}"#).fails("bench --compare old.json new.json", 1, &["new.json", "format 2"]);
+    desk.write("cut.json", r#"{"format": 1, "ru"#).fails("bench --compare cut.json old.json", 1, &["cut.json"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_keeps_the_finished_runs() {
+    use std::io::BufRead;
+    use std::process::{Command, Stdio};
+
+    let desk = Desk::new();
+    let mut command = desk.command("bench --backend cpu --workload scale --mode cpu-loop --seconds 0.5 --json r.json");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = std::io::BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("cpu-loop")));
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    super::expect(child.wait_with_output().unwrap(), 1, &["interrupted"]);
+    assert!((1..5).contains(&runs(&desk).len()) && desk.json("r.json")["interrupted"] == true);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn every_mode_and_baseline_gives_right_results_under_every_load() {
+    let desk = Desk::new();
+    let modes = "--mode persistent,per-batch,auto,replay,cpu-loop,floor --memory auto,copy";
+    for load in ["--batch-bytes 64,200K --lanes 3", "--batch-bytes 1K --saturate --rate 1k --arrivals bursty"] {
+        desk.succeeds(&format!(
+            "bench --backend gpu --workload mix --work 3 {modes} {load} --seconds 0.05 --repeats 2 --json r.json"
+        ));
+        let runs = runs(&desk);
+        assert_eq!(runs.len(), 2 * 8);
+        for run in runs.iter().filter(|run| run["mode"] == "per-batch" || run["mode"] == "replay") {
+            assert_eq!(run["launches"], run["batches"], "{run}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn wgsl_with_no_twin_is_measured_without_the_cpu_loop() {
+    let desk = Desk::new();
+    desk.write("p.toml", "[[stage]]\nop = 'wgsl'\nkind = 'filter'\ncode = 'fn keep(x: i32) -> bool { return x > 0; }'");
+    desk.succeeds(
+        "bench --backend gpu --workload p.toml --input-format i16 --batch-bytes 1K --seconds 0.05 --json r.json",
+    );
+    assert!(runs(&desk).iter().all(|run| run["mode"] != "cpu-loop"));
+    assert!(desk.json("r.json")["warnings"].to_string().contains("cpu-loop was left out"));
+}

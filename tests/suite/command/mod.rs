@@ -1,0 +1,92 @@
+//! The `ringmill` command, as a user runs it.
+
+mod bench;
+mod formats;
+mod run;
+
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+/// A scratch folder to run the command in.
+struct Desk(tempfile::TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        std::fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    fn read<T: bytemuck::Pod>(&self, name: &str) -> Vec<T> {
+        bytemuck::pod_collect_to_vec(&std::fs::read(self.path(name)).unwrap())
+    }
+
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.text(name)).unwrap()
+    }
+
+    /// `RINGMILL` names the binary where the tests have been carried to another machine.
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(std::env::var_os("RINGMILL").unwrap_or(env!("CARGO_BIN_EXE_ringmill").into()));
+        command.args(arguments.split(' ')).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    /// Returns standard output.
+    #[track_caller]
+    fn succeeds(&self, arguments: &str) -> String {
+        expect(self.command(arguments).output().unwrap(), 0, &[])
+    }
+
+    #[track_caller]
+    fn fails(&self, arguments: &str, status: i32, phrases: &[&str]) {
+        expect(self.command(arguments).output().unwrap(), status, phrases);
+    }
+}
+
+#[track_caller]
+fn expect(output: Output, status: i32, phrases: &[&str]) -> String {
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(status), "{errors}");
+    assert!(phrases.iter().all(|phrase| errors.contains(phrase)), "expected {phrases:?} in:\n{errors}");
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+fn without_adapters(mut command: Command) -> Output {
+    command.env("VK_ICD_FILENAMES", "/nowhere.json").env("VK_DRIVER_FILES", "/nowhere.json").output().unwrap()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_adapter_the_cpu_takes_over_and_says_so() {
+    let desk = Desk::new();
+    let shown = expect(without_adapters(desk.command("demo")), 0, &["CPU back end", "mesa-vulkan-drivers"]);
+    assert!(shown.contains("cpu back end") && shown.contains("across 5 switches, match"), "{shown}");
+    expect(without_adapters(desk.command("demo --backend gpu")), 1, &["mesa-vulkan-drivers"]);
+    expect(without_adapters(desk.command("doctor --json d.json")), 0, &[]);
+    assert_eq!(desk.json("d.json")["adapters"].as_array().unwrap().len(), 0);
+    expect(without_adapters(desk.command("doctor --require-adapter")), 1, &[]);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_demo_and_the_doctor_work_on_the_adapter() {
+    let desk = Desk::new();
+    assert!(desk.succeeds("demo --backend gpu").contains("across 5 switches, match"));
+    desk.succeeds("doctor --require-adapter --json d.json");
+    let adapter = &desk.json("d.json")["adapters"][0];
+    assert_eq!((&adapter["persistent"], adapter["self_test"].as_array().unwrap().len()), (&Value::Bool(true), 3));
+}
