@@ -46,7 +46,13 @@ pub fn start(chain: &Arc<Chain>, request: &Request) -> Result<Started> {
     );
     let lanes = request.lanes.unwrap_or(spare_cores().min(DEFAULT_LANES));
     // The cost model is the kernel's, and a wide workgroup keeps it from shortening slots for nothing.
-    let sizing = Sizing { lanes, groups: spare_cores(), threads: 64, slot_bytes: request.slot_bytes, cost_limit: None };
+    let sizing = Sizing {
+        lanes,
+        groups: request.workgroups.unwrap_or_else(spare_cores),
+        threads: 64,
+        slot_bytes: request.slot_bytes,
+        cost_limit: None,
+    };
     let layout = Arc::new(Layout::new(chain, sizing)?);
     let geometry = request.geometry(&layout)?;
     let (ends, servers) = Ring::on_heap(geometry)?;

@@ -22,6 +22,7 @@ pub struct Request {
     pub mode: Option<Mode>,
     pub memory: Option<Memory>,
     pub lanes: Option<usize>,
+    pub workgroups: Option<usize>,
     pub threads: Option<usize>,
     pub slots: usize,
     pub slot_bytes: usize,

@@ -118,3 +118,22 @@ impl Inlet {
         self.sequence += 1;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::operator::Fir;
+    use crate::{Backend, Options, Pipeline};
+
+    #[test]
+    fn reservations_keep_their_history_on_the_detour_around_write_combined_memory() {
+        let delay = Pipeline::<f32, f32>::builder().stage(Fir::new([0.0, 1.0])).build().unwrap();
+        let (mut producer, mut consumer) = Options::new().backend(Backend::Cpu).lanes(2).open(&delay).unwrap().split();
+        producer.parts().0.detour = vec![0; 1];
+        for (values, expected) in [([1.0, 2.0], [0.0, 1.0]), ([3.0, 4.0], [2.0, 3.0])] {
+            let mut slot = producer.reserve(2).unwrap();
+            slot.values().copy_from_slice(&values);
+            slot.commit();
+            assert_eq!(consumer.pull().unwrap().unwrap(), expected);
+        }
+    }
+}

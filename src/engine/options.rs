@@ -39,6 +39,7 @@ impl Default for Options {
             mode: None,
             memory: None,
             lanes: None,
+            workgroups: None,
             threads: None,
             slots: DEFAULT_SLOTS,
             slot_bytes: DEFAULT_SLOT_BYTES,
@@ -127,6 +128,13 @@ impl Options {
     /// How long one slot may take before the stream fails as stalled. By default 20 s.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.stall_timeout = timeout;
+        self
+    }
+
+    /// At most this many workgroups, so that tests can have several on a machine with few cores.
+    #[doc(hidden)]
+    pub fn workgroups(mut self, workgroups: usize) -> Self {
+        self.request.workgroups = Some(workgroups.max(1));
         self
     }
 

@@ -38,11 +38,17 @@ pub struct Evidence {
 /// A fault that a test plants, to show that the self-test can fail.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(not(test), expect(dead_code))]
-enum Plant {
+pub enum Plant {
     /// One slot keeps one word of the lap before.
     StaleInput,
     /// The kernel is blind to whatever is published after its launch.
     StaleDoorbell,
+}
+
+#[cfg(test)]
+thread_local! {
+    /// Makes the self-test of every engine that this thread opens fail.
+    pub static PLANTED: std::cell::Cell<Option<Plant>> = const { std::cell::Cell::new(None) };
 }
 
 struct Rig<'a> {
@@ -61,6 +67,10 @@ pub fn quick(gpu: &Gpu, memory: Memory) -> Result<Verdict> {
         Ok(types) => types,
         Err(why) => return Ok(Err(why)),
     };
+    #[cfg(test)]
+    if let Some(plant) = PLANTED.get() {
+        return Rig::new(gpu, memory, Some(plant))?.judge(QUICK_ROUND_TRIPS, Duration::ZERO);
+    }
     let mut passed = PASSED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((.., evidence)) = passed.iter().find(|(info, tested, _)| (info, *tested) == (&gpu.info, types)) {
         return Ok(Ok(*evidence));

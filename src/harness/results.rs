@@ -223,14 +223,14 @@ pub fn grouped<'a, T>(items: impl IntoIterator<Item = &'a T>, key: impl Fn(&T) -
 
 impl Device {
     pub fn describe(&self) -> String {
-        let host = format!("{}, {} cores", self.processor, self.cores);
+        let host = format!("{}, {} core{}", self.processor, self.cores, if self.cores == 1 { "" } else { "s" });
         match (&*self.backend, self.software) {
             ("cpu", _) => format!("The cpu back end, on {host}"),
             (_, true) => format!(
-                "{} ({}) on {host}. This is a software adapter: its figures say nothing of a GPU's",
+                "{}, driver {}, on {host}. This is a software adapter: its figures say nothing of a GPU's",
                 self.name, self.driver
             ),
-            _ => format!("{} ({}), with {host}", self.name, self.driver),
+            _ => format!("{}, driver {}, with {host}", self.name, self.driver),
         }
     }
 }

@@ -13,6 +13,7 @@ pub use arena::Arena;
 use std::fmt::Write;
 
 use crate::pipeline::Layout;
+use crate::pipeline::wgsl::names;
 use crate::ring::geometry::{LEASE_AT, LINE, RESULTS_AT};
 use crate::ring::{Descriptor, Fault, Geometry};
 
@@ -95,5 +96,5 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
     for (index, pass) in passes.iter().enumerate() {
         let _ = writeln!(wgsl, "    if progress.pass_index == {index}u {{ progress = advance(progress, {pass}); }}");
     }
-    wgsl + "    return suspend_or_finish(job, progress);\n}\n"
+    names::inline_array_aliases(&(wgsl + "    return suspend_or_finish(job, progress);\n}\n"))
 }

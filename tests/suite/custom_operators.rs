@@ -9,6 +9,7 @@ use crate::setups::{conform, exactly};
 
 on_every_backend!(
     structs_through_a_filter_and_a_map,
+    arrays_as_samples,
     stages_may_use_the_same_names,
     state_parameters_and_position,
     unfinished_slots_are_resumed_with_their_scratch,
@@ -58,6 +59,13 @@ fn structs_through_a_filter_and_a_map(backend: Backend) {
     let stream: Vec<Particle> = (0..).zip(words(5000, 1)).map(particle).collect();
     let expected: Vec<Hit> = stream.iter().copied().filter(|p| p.charge != 0).map(hit).collect();
     conform(backend, &stages.build().unwrap(), &stream, exactly(&expected));
+}
+
+fn arrays_as_samples(backend: Backend) {
+    let wgsl = "alias Pair = array<u32, 2>; fn map(x: In) -> Out { return Out(Pair(x[2], x[1]), array(x[0], 7u)); }";
+    let map = Map::new::<[[u32; 2]; 2]>(wgsl).twin(|x: [u32; 3]| [[x[2], x[1]], [x[0], 7]]);
+    let pipeline = Pipeline::builder().stage(map).build().unwrap();
+    conform(backend, &pipeline, &[[1u32, 2, 3], [4, 5, 6]], exactly(&[[[3u32, 2], [1, 7]], [[6, 5], [4, 7]]]));
 }
 
 fn stages_may_use_the_same_names(backend: Backend) {

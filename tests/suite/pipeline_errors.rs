@@ -22,6 +22,7 @@ fn wgsl_mistakes_point_at_the_authors_line() {
     refused::<f32>(map("// é\nfn map(x: f32) -> f32 {\n  return x * 2u;\n}"), &["WGSL:3:", "x * 2u"]);
     refused::<f32>(map("fn map(x: In) -> Out {\n  return x;"), &["WGSL:2:"]);
     refused::<f32>(map("fn other(x: f32) -> f32 { return x; }"), &["fn map(x: In) -> Out"]);
+    refused::<f32>(map("alias A = array<A, 2>;\nfn map(x: f32) -> f32 { var a: A; return x; }"), &["WGSL:1:"]);
     refused::<f32>(map(""), &["fn map(x: In) -> Out"]);
     refused::<f32>(Filter::new("fn keep(x: f32) -> u32 { return 1u; }"), &["fn keep(x: In) -> bool"]);
 }

@@ -38,16 +38,20 @@ pub fn matrix(backend: Backend) -> Vec<Options> {
     let (resident, launched) = (Mode::Persistent, Mode::PerBatch);
     match backend {
         Backend::Cpu => {
-            vec![tight.clone().mode(resident), tight.lanes(1).mode(launched), roomy.lanes(2).mode(resident)]
+            vec![
+                tight.clone().mode(resident),
+                tight.lanes(1).mode(launched),
+                roomy.lanes(3).workgroups(2).mode(resident),
+            ]
         }
         _ => vec![
             tight.clone().mode(resident).memory(Memory::Host),
             tight.clone().mode(launched).memory(Memory::Host).lanes(1),
             tight.clone().mode(resident).memory(Memory::Device).lanes(1).threads(32),
-            roomy.clone().mode(launched).memory(Memory::Device).lanes(2),
-            roomy.mode(resident).memory(Memory::Mixed),
-            tight.clone().mode(launched).memory(Memory::Mixed).threads(32),
-            tight.mode(launched).memory(Memory::Copy),
+            roomy.clone().mode(launched).memory(Memory::Device).lanes(2).threads(256),
+            roomy.mode(resident).memory(Memory::Mixed).lanes(3).workgroups(2).slot_bytes(4096),
+            tight.clone().mode(launched).memory(Memory::Mixed).threads(32).workgroups(2),
+            tight.mode(launched).memory(Memory::Copy).workgroups(3),
         ],
     }
 }

@@ -87,7 +87,7 @@ fn sizing(gpu: &Gpu, request: &Request) -> Result<Sizing> {
     );
     Ok(Sizing {
         lanes: request.lanes.unwrap_or(gpu.tuning.default_lanes),
-        groups: gpu.tuning.max_groups,
+        groups: request.workgroups.unwrap_or(gpu.tuning.max_groups),
         threads,
         slot_bytes: request.slot_bytes,
         cost_limit: gpu.usable_iterations().map(u64::from),
@@ -123,4 +123,32 @@ fn choose_memory(gpu: &Gpu, named: Option<Memory>, geometry: &Geometry) -> Resul
         }
         None => (Memory::Copy, Err(obstacle)),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::gpu::self_test::{PLANTED, Plant};
+    use crate::operator::Scan;
+    use crate::{Backend, ErrorKind, Memory, Mode, Options, Pipeline, Received};
+
+    #[test]
+    #[ignore = "needs an adapter"]
+    fn memory_that_fails_the_self_test_runs_per_batch_behind_fences_and_says_so() {
+        PLANTED.set(Some(Plant::StaleInput));
+        let pipeline = Pipeline::<u32, u32>::builder().stage(Scan::new()).build().unwrap();
+        let options = Options::new().backend(Backend::Gpu).slots(2).slot_bytes(64);
+        let refusal = options.clone().mode(Mode::Persistent).open(&pipeline).unwrap_err();
+        assert!(refusal.kind() == ErrorKind::Unsupported && refusal.to_string().contains("stale"), "{refusal}");
+
+        let mut engine = options.open(&pipeline).unwrap();
+        PLANTED.set(None);
+        let info = engine.control().info();
+        assert!(!info.can_persist && info.memory != Memory::Copy && info.notes[0].contains("stale"), "{info:?}");
+        assert_eq!(engine.control().mode(), Mode::PerBatch);
+        assert_eq!(engine.process(&[1; 1000]).unwrap(), (1..=1000).collect::<Vec<_>>());
+
+        let (mut producer, mut consumer) = engine.split();
+        producer.push(&[1]).unwrap();
+        assert_eq!(consumer.pull_timeout(std::time::Duration::from_secs(20)).unwrap(), Received::Ready(vec![1001]));
+    }
 }

@@ -19,7 +19,8 @@ use policy::{Policy, Reason, Sample};
 const KEPT_DECISIONS: usize = 256;
 /// Batches closer together than this are timed only now and then: reading the clock would show.
 const DENSE: Duration = Duration::from_micros(20);
-const UNTIMED_WHEN_DENSE: u32 = 31;
+/// Few, because that many go unnoticed when a dense stream turns into a trickle.
+const UNTIMED_WHEN_DENSE: u32 = 7;
 const NO_SLOT: u64 = u64::MAX;
 
 /// A choice of mode that an engine made by itself.

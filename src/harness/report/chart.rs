@@ -59,12 +59,13 @@ struct Fitted {
 }
 
 impl Fitted {
-    fn new(axis: Axis, values: impl Iterator<Item = f64>) -> Option<Self> {
+    /// `headroom` is the share of a logarithmic axis to leave free at its upper end.
+    fn new(axis: Axis, headroom: f64, values: impl Iterator<Item = f64>) -> Option<Self> {
         let (low, high) =
             values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)));
         let range = match axis.scale {
             Scale::Linear => low - 0.04 * (high - low) - 1.0..high + 0.04 * (high - low) + 1.0,
-            Scale::Powers(_) => low / 1.5..high * 1.5,
+            Scale::Powers(_) => low / 1.5..high * 1.5f64.max((high / low).powf(headroom)),
         };
         (low <= high).then_some(Self { axis, range })
     }
@@ -111,8 +112,10 @@ impl Chart {
     /// `None` if there is nothing to draw.
     pub fn to_svg(&self) -> Option<String> {
         let points = || self.series.iter().flat_map(|series| &series.points);
-        let (x, y) =
-            (Fitted::new(self.x, points().map(|point| point.0))?, Fitted::new(self.y, points().map(|point| point.1))?);
+        let (x, y) = (
+            Fitted::new(self.x, 0.0, points().map(|point| point.0))?,
+            Fitted::new(self.y, if self.mark.is_some() { 0.12 } else { 0.0 }, points().map(|point| point.1))?,
+        );
         let mut svg = String::new();
         self.draw(&SVGBackend::with_string(&mut svg, SIZE).into_drawing_area(), x, y).ok()?;
         let (opening, body) = svg.split_once('>')?;
@@ -139,6 +142,8 @@ impl Chart {
         }
 
         let heights = y.range();
+        let label_fits_left = self.mark.as_ref().is_some_and(|(at, _)| x.map(at, (0, 100)) >= 50);
+        let (gap, side) = if label_fits_left { (-5, HPos::Right) } else { (5, HPos::Left) };
         let mut plot = ChartBuilder::on(area)
             .margin_top(56)
             .margin_right(24)
@@ -157,7 +162,7 @@ impl Chart {
         if let Some((at, label)) = &self.mark {
             plot.draw_series(DashedLineSeries::new([(*at, heights.start), (*at, heights.end)], 5, 4, INK.into()))?;
             plot.draw_series([EmptyElement::at((*at, heights.end))
-                + Text::new(label.clone(), (-5, 2), font(15).pos(Pos::new(HPos::Right, VPos::Top)))])?;
+                + Text::new(label.clone(), (gap, 2), font(15).pos(Pos::new(side, VPos::Top)))])?;
         }
         for series in &self.series {
             plot.draw_series(LineSeries::new(series.points.iter().copied(), colour(series).stroke_width(2)))?;

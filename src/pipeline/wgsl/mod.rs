@@ -63,8 +63,9 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
     let offered = INTERFACE.lines().filter_map(|line| Some((names::declared(line).into_iter().next()?, line)));
     let (imports, stubs): (Vec<_>, Vec<_>) =
         offered.filter(|&(name, _)| lacks(name) && (is_workgroup || name == "param")).unzip();
-    let module =
-        checker.compile(&[&*source, &stubs.join("\n"), if is_workgroup { TYPE_PROBE } else { "" }].join("\n"))?;
+    let whole = [&*source, &stubs.join("\n"), if is_workgroup { TYPE_PROBE } else { "" }].join("\n");
+    // The kernel is built from the first form; an error has to come from the second to point at the right place.
+    let module = checker.compile(&names::inline_array_aliases(&whole)).or_else(|_| checker.compile(&whole))?;
 
     let span_of = |name| names::declaration(text, name).or_else(|| names::declaration(text, entry)).unwrap_or(0..0);
     let wrong_signature = || checker.error(format!("the WGSL must have `{signature}`"), span_of(entry), "");

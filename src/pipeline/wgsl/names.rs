@@ -85,22 +85,58 @@ pub fn find(source: &str, wanted: &str) -> Option<Range<usize>> {
     tokens(source).into_iter().find(|span| source[span.clone()] == *wanted)
 }
 
-/// Puts `prefix_of(name)`, where there is one, before every use of each name.
-pub fn rename<'a>(source: &str, prefix_of: impl Fn(&str) -> Option<&'a str>) -> String {
-    let (mut renamed, mut copied) = (String::new(), 0);
+fn replace(source: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
+    let (mut replaced, mut copied) = (String::new(), 0);
     for Name { span, .. } in names(source) {
-        if let Some(prefix) = prefix_of(&source[span.clone()]) {
-            renamed += &source[copied..span.start];
-            renamed += prefix;
-            copied = span.start;
+        if let Some(text) = replacement(&source[span.clone()]) {
+            replaced += &source[copied..span.start];
+            replaced += &text;
+            copied = span.end;
         }
     }
-    renamed + &source[copied..] + "\n"
+    replaced + &source[copied..]
+}
+
+/// Puts `prefix_of(name)`, where there is one, before every use of each name.
+pub fn rename<'a>(source: &str, prefix_of: impl Fn(&str) -> Option<&'a str>) -> String {
+    replace(source, |name| Some(format!("{}{name}", prefix_of(name)?))) + "\n"
+}
+
+/// Writes every alias of an array out in full. naga makes each such alias a type of its own in SPIR-V,
+/// so passing one where another is expected gives a module that Vulkan does not allow.
+pub fn inline_array_aliases(source: &str) -> String {
+    let tokens = tokens(source);
+    let text = |index: usize| tokens.get(index).map_or("", |span| &source[span.clone()]);
+    let (mut rest, mut copied, mut arrays) = (String::new(), 0, Vec::new());
+    for start in (0..tokens.len()).filter(|&index| (text(index), text(index + 3)) == ("alias", "array")) {
+        let Some(end) = (start..tokens.len()).find(|&index| text(index) == ";") else { break };
+        arrays.push((text(start + 1), &source[tokens[start + 3].start..tokens[end].start]));
+        rest += &source[copied..tokens[start].start];
+        copied = tokens[end].end;
+    }
+    replace(&(rest + &source[copied..]), |name| in_full(&arrays, name))
+}
+
+fn in_full(arrays: &[(&str, &str)], name: &str) -> Option<String> {
+    let (_, array) = arrays.iter().find(|(alias, _)| *alias == name)?;
+    // Leaving it out from here on ends a cycle, which the compiler then reports.
+    let others: Vec<_> = arrays.iter().copied().filter(|(alias, _)| *alias != name).collect();
+    Some(replace(array, |inner| in_full(&others, inner)) + " ")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn aliases_of_arrays_are_written_out_and_others_are_kept() {
+        let source =
+            "alias Grid = array<Row, 2>;alias N = f32;alias Row = array<N, 3>;fn f(g: Grid) -> Row { return Row(); }";
+        assert_eq!(
+            inline_array_aliases(source),
+            "alias N = f32;fn f(g: array<array<N, 3> , 2> ) -> array<N, 3>  { return array<N, 3> (); }"
+        );
+    }
 
     #[test]
     fn members_swizzles_attributes_numbers_and_comments_keep_their_spelling() {
