@@ -102,7 +102,12 @@ pub fn main(args: &Args) -> Result<()> {
         "--switch-every needs persistent mode, which this device cannot run: `ringmill doctor` says why"
     );
     let rounding = sink.rounded_rate().map(|rate| format!("WAV rates are whole numbers, so the output says {rate} Hz"));
-    info.notes.iter().chain(&rounding).for_each(|note| tell(format_args!("note: {note}")));
+    let no_stages = pipeline
+        .chain
+        .stages
+        .is_empty()
+        .then(|| format!("{} has no stages, so the input is only copied", args.pipeline.display()));
+    info.notes.iter().chain(&rounding).chain(&no_stages).for_each(|note| tell(format_args!("note: {note}")));
 
     let (first_mode, start) = (control.mode(), Instant::now());
     let streamed = stream(args, engine, &mut source, &mut sink).map_err(|error| pipeline_file.locate(error));

@@ -1,4 +1,4 @@
-//! Files of taps or sections: numbers apart by white space or commas, with `#` comments.
+//! Files of taps or sections: numbers apart by white space or commas, with `# ` comments.
 
 use std::ops::Range;
 use std::path::Path;
@@ -10,6 +10,14 @@ use crate::{Error, Result};
 /// Brackets and semicolons come along when arrays are pasted from NumPy or MATLAB.
 fn separates(c: char) -> bool {
     c.is_whitespace() || matches!(c, ',' | ';' | '[' | ']' | '"')
+}
+
+/// A `#` with no space after it is a spreadsheet's error, like `#DIV/0!`, and must not pass for a comment.
+fn before_comment(line: &str) -> &str {
+    let starts_comment = |&(at, _): &(usize, &str)| {
+        line[at + 1..].chars().next().is_none_or(char::is_whitespace) && !line[..at].ends_with('#')
+    };
+    &line[..line.match_indices('#').find(starts_comment).map_or(line.len(), |(at, _)| at)]
 }
 
 /// The numbers on each line that has any.
@@ -26,7 +34,7 @@ pub fn read(path: &Path) -> Result<Vec<Vec<f64>>> {
             label: String::new(),
         })
     };
-    let lines = || text.lines().map(|line| line.split('#').next().unwrap_or_default());
+    let lines = || text.lines().map(|line| before_comment(line));
     if let Some(word) =
         decimal_comma(&lines().flat_map(|line| line.split(|c| c != ',' && separates(c))).collect::<Vec<_>>())
     {
@@ -35,9 +43,15 @@ pub fn read(path: &Path) -> Result<Vec<Vec<f64>>> {
             span(word),
         ));
     }
+    let is_empty_cell = |cell: &&str| cell.trim().is_empty();
+    if let Some(cell) =
+        lines().find_map(|line| line.trim_end_matches(separates).split([',', ';']).skip(1).find(is_empty_cell))
+    {
+        return Err(wrong("a number is missing here: write 0, or remove the separator", span(cell)));
+    }
     let number = |word: &str| {
         let value = word.replace('\u{2212}', "-").parse().ok().filter(|value: &f64| value.is_finite());
-        value.ok_or_else(|| wrong("expected a finite number: the file holds numbers apart by white space or commas, and comments after `#`", span(word)))
+        value.ok_or_else(|| wrong("expected a finite number: the file holds numbers apart by white space or commas, and comments after `# `", span(word)))
     };
     let rows = lines()
         .map(|line| line.split(separates).filter(|word| !word.is_empty()).map(number).collect::<Result<Vec<_>>>());

@@ -96,5 +96,5 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
     for (index, pass) in passes.iter().enumerate() {
         let _ = writeln!(wgsl, "    if progress.pass_index == {index}u {{ progress = advance(progress, {pass}); }}");
     }
-    names::inline_array_aliases(&(wgsl + "    return suspend_or_finish(job, progress);\n}\n"))
+    names::inline_aliases(&(wgsl + "    return suspend_or_finish(job, progress);\n}\n"))
 }

@@ -65,7 +65,7 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
         offered.filter(|&(name, _)| lacks(name) && (is_workgroup || name == "param")).unzip();
     let whole = [&*source, &stubs.join("\n"), if is_workgroup { TYPE_PROBE } else { "" }].join("\n");
     // The kernel is built from the first form; an error has to come from the second to point at the right place.
-    let module = checker.compile(&names::inline_array_aliases(&whole)).or_else(|_| checker.compile(&whole))?;
+    let module = checker.compile(&names::inline_aliases(&whole)).or_else(|_| checker.compile(&whole))?;
 
     let span_of = |name| names::declaration(text, name).or_else(|| names::declaration(text, entry)).unwrap_or(0..0);
     let wrong_signature = || checker.error(format!("the WGSL must have `{signature}`"), span_of(entry), "");

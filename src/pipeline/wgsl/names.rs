@@ -102,26 +102,26 @@ pub fn rename<'a>(source: &str, prefix_of: impl Fn(&str) -> Option<&'a str>) -> 
     replace(source, |name| Some(format!("{}{name}", prefix_of(name)?))) + "\n"
 }
 
-/// Writes every alias of an array out in full. naga makes each such alias a type of its own in SPIR-V,
-/// so passing one where another is expected gives a module that Vulkan does not allow.
-pub fn inline_array_aliases(source: &str) -> String {
+/// Writes every alias out in full. naga makes an array that is, or holds, an alias a type of its own, so
+/// it refuses some valid WGSL, and turns other WGSL into SPIR-V that Vulkan does not allow.
+pub fn inline_aliases(source: &str) -> String {
     let tokens = tokens(source);
     let text = |index: usize| tokens.get(index).map_or("", |span| &source[span.clone()]);
-    let (mut rest, mut copied, mut arrays) = (String::new(), 0, Vec::new());
-    for start in (0..tokens.len()).filter(|&index| (text(index), text(index + 3)) == ("alias", "array")) {
+    let (mut rest, mut copied, mut aliases) = (String::new(), 0, Vec::new());
+    for start in (0..tokens.len()).filter(|&index| (text(index), text(index + 2)) == ("alias", "=")) {
         let Some(end) = (start..tokens.len()).find(|&index| text(index) == ";") else { break };
-        arrays.push((text(start + 1), &source[tokens[start + 3].start..tokens[end].start]));
+        aliases.push((text(start + 1), &source[tokens[start + 3].start..tokens[end].start]));
         rest += &source[copied..tokens[start].start];
         copied = tokens[end].end;
     }
-    replace(&(rest + &source[copied..]), |name| in_full(&arrays, name))
+    replace(&(rest + &source[copied..]), |name| in_full(&aliases, name))
 }
 
-fn in_full(arrays: &[(&str, &str)], name: &str) -> Option<String> {
-    let (_, array) = arrays.iter().find(|(alias, _)| *alias == name)?;
+fn in_full(aliases: &[(&str, &str)], name: &str) -> Option<String> {
+    let (_, meaning) = aliases.iter().find(|(alias, _)| *alias == name)?;
     // Leaving it out from here on ends a cycle, which the compiler then reports.
-    let others: Vec<_> = arrays.iter().copied().filter(|(alias, _)| *alias != name).collect();
-    Some(replace(array, |inner| in_full(&others, inner)) + " ")
+    let others: Vec<_> = aliases.iter().copied().filter(|(alias, _)| *alias != name).collect();
+    Some(replace(meaning, |inner| in_full(&others, inner)) + " ")
 }
 
 #[cfg(test)]
@@ -129,12 +129,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn aliases_of_arrays_are_written_out_and_others_are_kept() {
+    fn aliases_are_written_out() {
         let source =
             "alias Grid = array<Row, 2>;alias N = f32;alias Row = array<N, 3>;fn f(g: Grid) -> Row { return Row(); }";
         assert_eq!(
-            inline_array_aliases(source),
-            "alias N = f32;fn f(g: array<array<N, 3> , 2> ) -> array<N, 3>  { return array<N, 3> (); }"
+            inline_aliases(source),
+            "fn f(g: array<array<f32 , 3> , 2> ) -> array<f32 , 3>  { return array<f32 , 3> (); }"
         );
     }
 

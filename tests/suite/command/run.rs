@@ -63,6 +63,8 @@ fn taps_are_read_as_people_save_them() {
     desk.write("t.txt", "1,2,3").succeeds(RUN);
     assert_eq!(desk.read::<f32>("out.f32"), [1.0, 2.0, 3.0]);
     desk.write("t.txt", "0,5\n-0,25\n").fails(RUN, 2, &["t.txt:1:1", "decimal comma"]);
+    desk.write("t.txt", "0.5\n#DIV/0!\n").fails(RUN, 2, &["t.txt:2:1"]);
+    desk.write("t.txt", "0.5,,0.25").fails(RUN, 2, &["t.txt:1:5", "missing"]);
     desk.write("t.txt", "0.5\n0.2S\n").fails(RUN, 2, &["t.txt:2:1"]);
 }
 
