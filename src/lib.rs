@@ -44,3 +44,8 @@ pub use engine::{Chunk, Consumer, Control, Decision, Engine, Options, Producer, 
 pub use error::{Error, ErrorKind, Result};
 pub use pipeline::{Evaluator, Pipeline, PipelineBuilder};
 pub use record::{Complex, Composite, Element, Record, Shape};
+
+/// The README's example runs as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

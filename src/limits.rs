@@ -1,4 +1,4 @@
-//! Every fixed limit and default, each with its reason.
+//! Every limit and default, each with its reason.
 
 use std::time::Duration;
 
@@ -48,3 +48,8 @@ pub const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_secs(20);
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the self-test waits for host and kernel to be scheduled together on a busy machine.
 pub const SELF_TEST_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A resident thread, or a software kernel's workgroup, needs a core to itself, and the caller keeps one.
+pub fn spare_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
+}

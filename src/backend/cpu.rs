@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::worker::Worker;
 use super::{Driver, Info, Launch, Request, Started, Status};
 use crate::error::ensure;
-use crate::gpu::adapter::spare_cores;
+use crate::limits::spare_cores;
 use crate::pipeline::{Chain, Executor, Layout, Sizing};
 use crate::ring::{Backoff, Bell, Descriptor, Ring, Server};
 use crate::{Backend, ErrorKind, Memory, Mode, Result};

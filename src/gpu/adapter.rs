@@ -6,7 +6,7 @@ use wgpu::DeviceType;
 
 use crate::Result;
 use crate::error::error;
-use crate::limits::{LEASE_HEADLESS, LEASE_WITH_DISPLAY};
+use crate::limits::{LEASE_HEADLESS, LEASE_WITH_DISPLAY, spare_cores};
 
 pub const HOW_TO_GET_ONE: &str = "install your GPU's Vulkan driver or, without a GPU, Mesa's software one \
     (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)";
@@ -43,11 +43,6 @@ pub fn find(wanted: Option<&str>) -> Result<Option<wgpu::Adapter>> {
         }
         None => Err(error!(Unsupported, "no adapter's name contains {wanted:?}: choose from {}", names.join("; "))),
     }
-}
-
-/// The cores that are left for resident threads when the caller keeps one.
-pub fn spare_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
 }
 
 /// The kernel's shape on one kind of device.

@@ -34,7 +34,7 @@ pub fn read(path: &Path) -> Result<Vec<Vec<f64>>> {
             label: String::new(),
         })
     };
-    let lines = || text.lines().map(|line| before_comment(line));
+    let lines = || text.lines().map(before_comment);
     if let Some(word) =
         decimal_comma(&lines().flat_map(|line| line.split(|c| c != ',' && separates(c))).collect::<Vec<_>>())
     {

@@ -63,7 +63,7 @@ impl CostModel<'_> {
                     map_calls
                 }
             };
-            let upkeep = if stage.is_map() { 0 } else { 3 * strides(window.lead * stage.input.record_words()) };
+            let upkeep = if stage.is_map() { 0 } else { 2 * strides(window.lead * stage.input.record_words()) + 1 };
             costs.push(own.saturating_add(upkeep));
             records = stage.plan.output_bound(records);
         }

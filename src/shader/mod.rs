@@ -29,7 +29,6 @@ fn fault_code(fault: Fault) -> usize {
 
 /// Which kernel to build, and how it is launched.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the baselines serve the harness"))]
 pub enum Variant {
     Standard,
     /// Launched by replaying recorded commands, which cannot change, so its orders are in a buffer.

@@ -115,3 +115,25 @@ fn wgsl_with_no_twin_is_measured_without_the_cpu_loop() {
     assert!(runs(&desk).iter().all(|run| run["mode"] != "cpu-loop"));
     assert!(desk.json("r.json")["warnings"].to_string().contains("cpu-loop was left out"));
 }
+
+#[test]
+fn the_rate_search_finds_a_generous_limit_and_admits_an_impossible_one() {
+    let desk = Desk::new();
+    let found = |limit| {
+        desk.succeeds(&format!("bench --backend cpu --mode cpu-loop --seconds 0.05 --p99 {limit} --json r.json"));
+        desk.json("r.json")["highest_rates"][0]["rate"].as_f64()
+    };
+    assert!(found("10s").is_some());
+    assert_eq!(found("1ns"), None);
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn auto_follows_a_load_with_phases_and_gives_its_reasons() {
+    let desk = Desk::new();
+    desk.succeeds("bench --backend gpu --phases --seconds 0.05 --json r.json");
+    let phases = desk.json("r.json")["phases"].as_array().unwrap().clone();
+    assert!(phases.len() == 4 * 3 && phases.iter().all(|phase| phase["verified"] == true), "{phases:?}");
+    let trickle = phases.iter().find(|phase| phase["phase"] == "trickle" && phase["mode"] == "auto").unwrap();
+    assert!(trickle["decisions"].to_string().contains("too far to keep a kernel waiting"), "{trickle}");
+}
