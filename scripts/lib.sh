@@ -40,7 +40,7 @@ use_current_mesa() {
   export VK_ICD_FILENAMES
 }
 
-has_adapter() { timeout 120 "$ringmill" doctor --require-adapter >/dev/null 2>&1; }
+has_adapter() { timeout 120 "$ringmill" doctor --backend gpu >/dev/null 2>&1; }
 
 ensure_adapter() {
   has_adapter && return

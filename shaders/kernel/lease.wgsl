@@ -82,10 +82,14 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) gro
         }
     }
     var cursors: array<u32, TURNS>;
+    var oldest = 0u;
     for (var i = 0u; i < TURNS; i++) {
-        cursors[i] = arena[LANES_AT + min(group.x + i * GROUPS, LANES - 1u) * LANE_WORDS + CURSOR_AT];
+        let lane = group.x + i * GROUPS;
+        cursors[i] = arena[LANES_AT + min(lane, LANES - 1u) * LANE_WORDS + CURSOR_AT];
+        oldest = select(oldest, i, lane < LANES && i32(cursors[i] - cursors[oldest]) < 0);
     }
-    var turn = TURNS - 1u;
+    // Starting with the oldest slot keeps to stream order, so a fault never strands a slot before it.
+    var turn = oldest + TURNS - 1u;
     var looks = 0u;
     var spent = 0u;
     var chose_to_leave = false;

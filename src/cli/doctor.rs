@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::args::Auto;
 use super::{check_report_path, show, tell, write_json};
 use crate::error::ensure;
 use crate::gpu::adapter::{self, HOW_TO_GET_ONE};
 use crate::gpu::{Gpu, self_test};
-use crate::{Memory, Result};
+use crate::{Backend, Memory, Result};
 
 const LONG_TEST: Duration = Duration::from_secs(5);
 
@@ -24,9 +25,12 @@ pub struct Args {
     /// Run the self-test for five seconds on each placement
     #[arg(long)]
     long: bool,
-    /// Exit with status 1 unless some adapter works
-    #[arg(long)]
-    require_adapter: bool,
+    /// With gpu, exit with status 1 unless some adapter works; with cpu, examine none
+    #[arg(long, default_value = "auto")]
+    backend: Auto<Backend>,
+    /// Test only this placement
+    #[arg(long, default_value = "auto")]
+    memory: Auto<Memory>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +75,7 @@ pub fn main(args: &Args) -> Result<()> {
         if args.json.as_ref().is_some_and(|path| path.as_os_str() == "-") { tell(line) } else { show(line) }
     };
     let adapters = match &args.adapter {
+        _ if args.backend.0 == Some(Backend::Cpu) => Vec::new(),
         Some(name) => adapter::find(Some(name))?.into_iter().collect(),
         None => adapter::list(),
     };
@@ -79,21 +84,23 @@ pub fn main(args: &Args) -> Result<()> {
     for adapter in &adapters {
         let info = adapter.get_info();
         let mut examined = Examined { name: info.name, api: info.backend.to_string(), ..Examined::default() };
-        examined.error = examine(adapter, args.long, &mut examined).err().map(|error| error.to_string());
+        examined.error = examine(adapter, args, &mut examined).err().map(|error| error.to_string());
         say(examined.to_text());
         findings.adapters.push(examined);
     }
     let works = findings.adapters.iter().any(|examined| examined.error.is_none());
-    if !works {
+    if args.backend.0 == Some(Backend::Cpu) {
+        findings.advice.push("The CPU back end needs nothing, and runs every stage that has a Rust twin.".into());
+    } else if !works {
         findings.advice.push(format!("No adapter works, so only the CPU back end is left, and it cannot run your own WGSL. To get one, {HOW_TO_GET_ONE}."));
     }
     findings.advice.iter().cloned().for_each(say);
     args.json.as_ref().map(|path| write_json(path, &findings)).transpose()?;
-    ensure!(works || !args.require_adapter, Unsupported, "no adapter works");
+    ensure!(works || args.backend.0 != Some(Backend::Gpu), Unsupported, "no adapter works");
     Ok(())
 }
 
-fn examine(adapter: &wgpu::Adapter, long: bool, examined: &mut Examined) -> Result<()> {
+fn examine(adapter: &wgpu::Adapter, args: &Args, examined: &mut Examined) -> Result<()> {
     let gpu = Gpu::open(adapter)?;
     examined.driver = gpu.driver();
     examined.software = gpu.is_software();
@@ -102,12 +109,12 @@ fn examine(adapter: &wgpu::Adapter, long: bool, examined: &mut Examined) -> Resu
     examined.max_workgroups = gpu.tuning.max_groups;
     examined.max_buffer_bytes = gpu.device.limits().max_storage_buffer_binding_size;
     examined.lease_ms = gpu.tuning.lease.as_millis();
-    for memory in [Memory::Host, Memory::Mixed, Memory::Device] {
+    for memory in args.memory.0.map_or(vec![Memory::Host, Memory::Mixed, Memory::Device], |memory| vec![memory]) {
         let verdict = self_test::run(
             &gpu,
             memory,
             8 * self_test::QUICK_ROUND_TRIPS,
-            if long { LONG_TEST } else { Duration::ZERO },
+            if args.long { LONG_TEST } else { Duration::ZERO },
         )?;
         let evidence = verdict.as_ref().ok();
         examined.persistent |= verdict.is_ok();

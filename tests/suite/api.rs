@@ -8,7 +8,7 @@ use ringmill::operator::{Fir, Map, Reduce};
 use ringmill::{Backend, Consumer, Control, ErrorKind, Memory, Mode, Options, Pipeline, Producer, Pushed, Received};
 
 use crate::reference::words;
-use crate::setups::{cramped, matrix, random_cut};
+use crate::setups::{cramped, matrix, open, random_cut};
 
 on_every_backend!(
     each_batch_comes_back_as_one_result_across_threads,
@@ -65,8 +65,9 @@ fn options_that_make_no_sense_are_refused() {
 fn each_batch_comes_back_as_one_result_across_threads(backend: Backend) {
     let stream = words(60_000, 1);
     for (seed, options) in matrix(backend).into_iter().enumerate() {
+        let Some(engine) = open(&options, &increment()) else { continue };
         let batches = &random_cut(&stream, 1, &mut Rng::with_seed(seed as u64));
-        let (mut producer, mut consumer) = options.open(&increment()).unwrap().split();
+        let (mut producer, mut consumer) = engine.split();
         thread::scope(|scope| {
             scope.spawn(move || batches.iter().for_each(|batch| producer.push(batch).unwrap()));
             for batch in batches {
@@ -87,7 +88,8 @@ fn each_batch_comes_back_as_one_result_across_threads(backend: Backend) {
 
 fn calls_that_never_block_still_make_progress(backend: Backend) {
     for options in matrix(backend) {
-        let (mut producer, mut consumer) = options.open(&increment()).unwrap().split();
+        let Some(engine) = open(&options, &increment()) else { continue };
+        let (mut producer, mut consumer) = engine.split();
         let (mut pushed, mut pulled) = (0, 0);
         while pulled < 100 {
             if pushed < 100 && producer.try_push(&[pushed; 300]).unwrap() == Pushed::Accepted {
@@ -172,7 +174,7 @@ fn a_pull_that_gives_up_loses_nothing(backend: Backend) {
 fn process_takes_a_batch_far_larger_than_the_ring(backend: Backend) {
     let batch = words(50_000, 2);
     for options in matrix(backend) {
-        let mut engine = options.slots(2).slot_bytes(1024).open(&increment()).unwrap();
+        let Some(mut engine) = open(&options.slots(2).slot_bytes(1024), &increment()) else { continue };
         assert_eq!(engine.process(&batch).unwrap(), incremented(&batch));
         assert_eq!(engine.process(&[]).unwrap(), [0; 0]);
     }

@@ -7,7 +7,7 @@ use ringmill::{Backend, ErrorKind, Mode, Options, Pipeline};
 
 use crate::api::increment;
 use crate::custom_operators::Planned;
-use crate::setups::{cramped, options, run};
+use crate::setups::{cramped, matrix, open, options, run};
 
 on_every_backend!(a_wrong_count_ends_the_stream_after_the_good_batches, a_slot_that_never_finishes_is_a_stall);
 
@@ -100,11 +100,19 @@ fn a_wrong_count_ends_the_stream_after_the_good_batches(backend: Backend) {
         call.input[0] as usize
     });
     let pipeline = Pipeline::<u32, u32>::builder().stage(Planned(plan)).build().unwrap();
-    let (mut producer, mut consumer) = cramped(backend).open(&pipeline).unwrap().split();
-    [1, 2, 1].into_iter().for_each(|count| producer.push(&[count]).unwrap());
-    assert_eq!(consumer.pull().unwrap(), Some(vec![1]));
-    for error in [consumer.pull().unwrap_err(), consumer.pull().unwrap_err(), producer.push(&[1]).unwrap_err()] {
-        assert_eq!((error.kind(), error.stage()), (ErrorKind::Operator, Some(0)));
+    for options in matrix(backend) {
+        let Some(engine) = open(&options.slot_bytes(4), &pipeline) else { continue };
+        let (mut producer, mut consumer) = engine.split();
+        // With one record a slot and three lanes, the bad slot lies on a lower lane than the one before it.
+        for _ in 0..2 {
+            producer.push(&[1]).unwrap();
+            assert_eq!(consumer.pull().unwrap(), Some(vec![1]));
+        }
+        producer.push(&[1, 2]).unwrap();
+        assert_eq!(*consumer.read().unwrap().unwrap(), [1]);
+        for error in [consumer.pull().unwrap_err(), consumer.pull().unwrap_err(), producer.push(&[1]).unwrap_err()] {
+            assert_eq!((error.kind(), error.stage()), (ErrorKind::Operator, Some(0)));
+        }
     }
 }
 

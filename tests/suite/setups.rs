@@ -89,14 +89,7 @@ pub fn conform<In: Record, Out: Record>(
     differs: impl Fn(&[Out]) -> Option<String>,
 ) {
     for (seed, options) in matrix(backend).into_iter().enumerate() {
-        let engine = match options.open(pipeline) {
-            // Real GPUs may lack a placement. The software driver has them all.
-            Err(error) if error.kind() == ErrorKind::Unsupported && !is_software() => {
-                eprintln!("not run: {error}");
-                continue;
-            }
-            engine => engine.unwrap(),
-        };
+        let Some(engine) = open(&options, pipeline) else { continue };
         let per_record = pipeline.input().record_bytes() / size_of::<In>();
         let outcome = run(engine, &random_cut(stream, per_record, &mut Rng::with_seed(seed as u64)));
         if let Some(why) = outcome.map_or_else(|error| Some(error.to_string()), |output| differs(&output)) {
@@ -105,7 +98,18 @@ pub fn conform<In: Record, Out: Record>(
     }
 }
 
-pub fn is_software() -> bool {
+/// `None` where a real GPU lacks the placement. The software driver has them all.
+pub fn open<In: Record, Out: Record>(options: &Options, pipeline: &Pipeline<In, Out>) -> Option<Engine<In, Out>> {
+    match options.open(pipeline) {
+        Err(error) if error.kind() == ErrorKind::Unsupported && !is_software() => {
+            eprintln!("not run: {error}");
+            None
+        }
+        engine => Some(engine.unwrap()),
+    }
+}
+
+fn is_software() -> bool {
     let identity = Pipeline::<u32, u32>::builder().build().unwrap();
     options(Backend::Gpu).memory(Memory::Copy).open(&identity).unwrap().control().info().software
 }

@@ -5,10 +5,11 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use ringmill::operator::{Fir, Iir, Scan};
+use ringmill::operator::{Fir, Iir, Plan, Scan};
 use ringmill::{Backend, ErrorKind, Memory, Mode, Pipeline};
 
 use crate::api::increment;
+use crate::custom_operators::Planned;
 use crate::reference::{noise, running, words};
 use crate::setups::{cramped, options, random_cut, run};
 
@@ -118,4 +119,20 @@ fn auto_leaves_a_trickle_to_launches_until_told_otherwise(backend: Backend) {
     control.set_mode(Mode::Persistent).unwrap();
     trickle();
     assert_eq!((control.mode(), control.decisions().len()), (Mode::Persistent, 2));
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn unfinished_slots_survive_switches_that_are_taken_back() {
+    let slow = "fn process(slot: Slot) -> u32 { output(0u, input(0)); return select(UNFINISHED, slot.records, slot.round == 20u); }";
+    let pipeline = Pipeline::<u32, u32>::builder().stage(Planned(Plan::workgroup(slow, |_| 30_000))).build().unwrap();
+    let mut engine = options(Backend::Gpu).mode(Mode::PerBatch).open(&pipeline).unwrap();
+    for value in 0..50 {
+        engine.feed(&[value], |_| ringmill::Result::Ok(())).unwrap();
+        let control = engine.control();
+        thread::scope(|scope| {
+            [Mode::Persistent, Mode::PerBatch].map(|mode| drop(scope.spawn(move || control.set_mode(mode).unwrap())))
+        });
+        assert_eq!(engine.process(&[]).unwrap(), [value]);
+    }
 }

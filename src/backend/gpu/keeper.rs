@@ -173,7 +173,12 @@ impl Keeper {
         loop {
             self.summoned.swap(false, Acquire);
             launcher.launch(self.launch_up_to.load(Acquire))?;
-            if self.has_new_orders() || self.status.check().is_err() || !launcher.follow_up()? {
+            if self.has_new_orders() {
+                // The orders may be taken back before they are carried out, and the backlog is then still ours.
+                self.summoned.store(true, Relaxed);
+                return Ok(());
+            }
+            if self.status.check().is_err() || !launcher.follow_up()? {
                 return Ok(());
             }
         }

@@ -88,7 +88,7 @@ impl Governor {
     /// The consumer has taken this slot.
     #[inline]
     pub fn received(&self, shared: &Shared, slot: u64) {
-        if self.timed_slot.load(Relaxed) == slot {
+        if self.timed_slot.load(Relaxed) <= slot {
             self.judge(shared);
         }
     }

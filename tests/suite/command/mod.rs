@@ -78,7 +78,7 @@ fn with_no_adapter_the_cpu_takes_over_and_says_so() {
     expect(without_adapters(desk.command("demo --backend gpu")), 1, &["mesa-vulkan-drivers"]);
     expect(without_adapters(desk.command("doctor --json d.json")), 0, &[]);
     assert_eq!(desk.json("d.json")["adapters"].as_array().unwrap().len(), 0);
-    expect(without_adapters(desk.command("doctor --require-adapter")), 1, &[]);
+    expect(without_adapters(desk.command("doctor --backend gpu")), 1, &[]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn with_no_adapter_the_cpu_takes_over_and_says_so() {
 fn the_demo_and_the_doctor_work_on_the_adapter() {
     let desk = Desk::new();
     assert!(desk.succeeds("demo --backend gpu").contains("across 5 switches, match"));
-    desk.succeeds("doctor --require-adapter --json d.json");
+    desk.succeeds("doctor --backend gpu --json d.json");
     let adapter = &desk.json("d.json")["adapters"][0];
     assert_eq!((&adapter["persistent"], adapter["self_test"].as_array().unwrap().len()), (&Value::Bool(true), 3));
 }
