@@ -19,9 +19,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{Launch, Started};
-use crate::error::error;
+
 use crate::ring::Ends;
-use crate::{Error, Pipeline, Record, Result};
+use crate::{Pipeline, Record, Result};
 use control::Shared;
 use inlet::Inlet;
 use outlet::Outlet;
@@ -98,11 +98,7 @@ impl<In: Record, Out: Record> Engine<In, Out> {
     /// Whenever the ring is full, the oldest results go to `sink`, in order.
     ///
     /// If `sink` fails, the batch may be cut short, so the stream ends with that error.
-    pub fn feed<E: From<Error>>(
-        &mut self,
-        batch: &[In],
-        mut sink: impl FnMut(&[Out]) -> Result<(), E>,
-    ) -> Result<(), E> {
+    pub fn feed(&mut self, batch: &[In], mut sink: impl FnMut(&[Out]) -> Result<()>) -> Result<()> {
         let (inlet, shared) = self.producer.parts();
         shared.layout.chain.input.whole_records(size_of_val(batch))?;
         let mut rest = Some(bytemuck::cast_slice(batch));
@@ -110,9 +106,7 @@ impl<In: Record, Out: Record> Engine<In, Out> {
             if !inlet.has_room()
                 && let Some(chunk) = self.consumer.read()?
             {
-                sink(&chunk).inspect_err(|_| {
-                    drop(shared.status.fail(error!(Closed, "the stream ended when its sink failed")))
-                })?;
+                sink(&chunk).map_err(|error| shared.status.fail(error))?;
             }
             shared.status.check()?;
             rest = inlet.send(shared, bytes, Launch::Here);
@@ -121,7 +115,7 @@ impl<In: Record, Out: Record> Engine<In, Out> {
     }
 
     /// Waits for the results of everything sent so far, and gives them to `sink` in order.
-    pub fn drain<E: From<Error>>(&mut self, mut sink: impl FnMut(&[Out]) -> Result<(), E>) -> Result<(), E> {
+    pub fn drain(&mut self, mut sink: impl FnMut(&[Out]) -> Result<()>) -> Result<()> {
         while self.consumer.is_owed_results()
             && let Some(chunk) = self.consumer.read()?
         {

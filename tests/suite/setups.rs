@@ -74,7 +74,7 @@ pub fn run<In: Record, Out: Record>(mut engine: Engine<In, Out>, batches: &[&[In
     for batch in batches {
         engine.feed(batch, |results| {
             output.extend_from_slice(results);
-            ringmill::Result::Ok(())
+            Ok(())
         })?;
     }
     output.extend(engine.finish()?);

@@ -128,7 +128,7 @@ fn unfinished_slots_survive_switches_that_are_taken_back() {
     let pipeline = Pipeline::<u32, u32>::builder().stage(Planned(Plan::workgroup(slow, |_| 30_000))).build().unwrap();
     let mut engine = options(Backend::Gpu).mode(Mode::PerBatch).open(&pipeline).unwrap();
     for value in 0..50 {
-        engine.feed(&[value], |_| ringmill::Result::Ok(())).unwrap();
+        engine.feed(&[value], |_| Ok(())).unwrap();
         let control = engine.control();
         thread::scope(|scope| {
             [Mode::Persistent, Mode::PerBatch].map(|mode| drop(scope.spawn(move || control.set_mode(mode).unwrap())))
