@@ -66,7 +66,7 @@ impl Tuning {
         match info.device_type {
             // One vector register's worth of invocations, and a whole core for each workgroup.
             DeviceType::Cpu => Self {
-                threads: 8,
+                threads: (info.subgroup_max_size as usize).max(8),
                 max_groups: spare_cores(),
                 default_lanes: spare_cores().min(4),
                 poll_cost: 1,

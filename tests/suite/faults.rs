@@ -146,3 +146,13 @@ fn the_cpu_says_how_to_get_an_adapter_for_a_stage_with_no_twin() {
 fn an_unknown_adapter_is_not_replaced_by_another() {
     assert_eq!(Options::new().adapter("no such card").open(&increment()).unwrap_err().kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_workgroup_of_one_thread_works_or_is_refused_at_the_start() {
+    let sums = Pipeline::<u32, u32>::builder().stage(Scan::new()).build().unwrap();
+    match options(Backend::Gpu).threads(1).open(&sums) {
+        Ok(mut engine) => assert_eq!(engine.process(&[1; 100]).unwrap(), (1..=100).collect::<Vec<_>>()),
+        Err(error) => assert!(has_loop_limit() && error.to_string().contains("at least"), "{error}"),
+    }
+}

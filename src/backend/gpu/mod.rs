@@ -85,6 +85,13 @@ fn sizing(gpu: &Gpu, request: &Request) -> Result<Sizing> {
         "a workgroup on {} has at most {widest} threads: ask for no more",
         gpu.info.name
     );
+    // On Mesa 22, a workgroup that only partly fills a subgroup runs into the limit whatever its costs.
+    let narrowest = gpu.loop_limit.map_or(1, |_| gpu.info.subgroup_max_size as usize);
+    ensure!(
+        threads >= narrowest,
+        Unsupported,
+        "under this driver's loop limit a workgroup needs at least {narrowest} threads: ask for no fewer"
+    );
     Ok(Sizing {
         lanes: request.lanes.unwrap_or(gpu.tuning.default_lanes),
         groups: request.workgroups.unwrap_or(gpu.tuning.max_groups),
