@@ -49,7 +49,12 @@ pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the self-test waits for host and kernel to be scheduled together on a busy machine.
 pub const SELF_TEST_PATIENCE: Duration = Duration::from_secs(3);
 
+/// The cores that this thread may run on.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// A resident thread, or a software kernel's workgroup, needs a core to itself, and the caller keeps one.
 pub fn spare_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1))
+    (cores() - 1).max(1)
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::args::EngineArgs;
 use super::{describe, show, tell};
 use crate::error::ensure;
+use crate::harness::tally::median;
 use crate::harness::units::{number, time};
 use crate::harness::workload::low_pass;
 use crate::operator::{Fir, Iir};
@@ -67,11 +68,6 @@ fn cleaner() -> Result<Pipeline<f32, f32>> {
 fn sparkline(samples: impl Iterator<Item = f32> + Clone) -> String {
     let peak = samples.clone().fold(f32::MIN_POSITIVE, |peak, x| peak.max(x.abs()));
     samples.map(|x| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((x / peak + 1.0) * 3.99) as usize]).collect()
-}
-
-fn median(times: &mut [u64]) -> Option<f64> {
-    times.sort_unstable();
-    times.get(times.len() / 2).map(|&nanoseconds| nanoseconds as f64)
 }
 
 pub fn main(args: &Args) -> Result<()> {
@@ -151,11 +147,12 @@ impl Demo {
         self.worst_error = errors().fold(self.worst_error, f32::max);
         self.recent = output.split_off(output.len().saturating_sub(100));
         self.times[usize::from(mode == Mode::PerBatch)].extend(&times);
-        Ok(median(&mut times).unwrap_or_default())
+        Ok(median(&mut times).unwrap_or_default() as f64)
     }
 
     fn comparison(&mut self) -> String {
-        let [persistent, per_batch, cpu] = self.times.each_mut().map(|times| median(times));
+        let [persistent, per_batch, cpu] =
+            self.times.each_mut().map(|times| median(times).map(|nanoseconds| nanoseconds as f64));
         let (per_batch, cpu) = (per_batch.unwrap_or_default(), cpu.unwrap_or_default());
         let (waiting, starting) = match self.engine.control().info().backend {
             Backend::Cpu => ("a thread that keeps polling", "waking one each time"),

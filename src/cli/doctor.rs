@@ -10,7 +10,7 @@ use super::{check_report_path, show, tell, write_json};
 use crate::error::ensure;
 use crate::gpu::adapter::{self, HOW_TO_GET_ONE};
 use crate::gpu::{Gpu, self_test};
-use crate::{Backend, Memory, Result};
+use crate::{Backend, Memory, Result, limits};
 
 const LONG_TEST: Duration = Duration::from_secs(5);
 
@@ -133,7 +133,7 @@ fn examine(adapter: &wgpu::Adapter, args: &Args, examined: &mut Examined) -> Res
             "This adapter runs shaders on the CPU. Its results are right, but its speed says nothing of a GPU's.",
         ),
         (
-            examined.software && std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1),
+            examined.software && limits::cores() == 1,
             "A resident kernel needs a core to itself here, and there is only one: use --mode per-batch.",
         ),
         (

@@ -19,7 +19,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{Launch, Started};
-
 use crate::ring::Ends;
 use crate::{Pipeline, Record, Result};
 use control::Shared;

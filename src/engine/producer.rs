@@ -1,7 +1,6 @@
 //! The half of an engine that batches go into.
 
 use std::marker::PhantomData;
-
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 

@@ -8,10 +8,6 @@ use crate::error::error;
 /// Other processes using this many cores are enough to starve a spinning thread now and then.
 const BUSY_CORES: f64 = 0.25;
 
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
 pub fn processor() -> String {
     let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = info.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));

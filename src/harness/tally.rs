@@ -54,6 +54,11 @@ impl Default for Tally {
     }
 }
 
+pub fn median(times: &mut [u64]) -> Option<u64> {
+    times.sort_unstable();
+    times.get(times.len() / 2).copied()
+}
+
 fn extremes<T: Copy + PartialOrd>(values: &[T]) -> Option<[T; 2]> {
     let (&first, rest) = values.split_first().filter(|(_, rest)| !rest.is_empty())?;
     Some(rest.iter().fold([first; 2], |[low, high], &value| {
@@ -99,11 +104,7 @@ impl Tally {
                 p999_without_ns,
             }
         });
-        let median = |times: &mut Vec<u64>| {
-            times.sort_unstable();
-            times.get(times.len() / 2).copied()
-        };
-        let time_ns = match self.parts.each_mut().map(median) {
+        let time_ns = match self.parts.each_mut().map(|times| median(times)) {
             [Some(write), Some(wait), Some(read)] => Some(TimeSplit { write, wait, read }),
             _ => None,
         };

@@ -146,32 +146,31 @@ pub fn crossover(series: &[&Run]) -> Option<[usize; 2]> {
 /// One sentence for each workload and load, over all batch sizes.
 pub fn overall(runs: &[Run]) -> Vec<String> {
     let sentence = |(name, series): (String, Vec<&Run>)| {
-        let mut clauses = [
-            "persistent wins at",
-            "per-batch wins at",
-            "the modes are alike at",
-            "it is too noisy to tell at",
-            "a plain CPU loop beats both at",
-            "neither keeps up at",
-        ]
-        .map(|lead| (lead, Vec::new()));
+        let [mut persistent, mut per_batch, mut alike, mut noisy, mut cpu, mut neither]: [Vec<String>; 6] =
+            Default::default();
         for (size, runs) in by_size(&series) {
             let (size, by) = (bytes(size as f64), |size, factor| format!("{size} ({}×)", number(factor)));
             match duel(&runs)?.0 {
-                Outcome::Faster(factor) => clauses[0].1.push(by(&size, factor)),
-                Outcome::Slower(factor) => clauses[1].1.push(by(&size, factor)),
-                Outcome::Overloaded { ours_held: true, .. } => clauses[0].1.push(format!("{size} (it alone keeps up)")),
-                Outcome::Overloaded { rival_held: true, .. } => {
-                    clauses[1].1.push(format!("{size} (it alone keeps up)"))
-                }
-                Outcome::Overloaded { .. } => clauses[5].1.push(size.clone()),
-                Outcome::Alike => clauses[2].1.push(size.clone()),
-                Outcome::TooNoisy => clauses[3].1.push(size.clone()),
+                Outcome::Faster(factor) => persistent.push(by(&size, factor)),
+                Outcome::Slower(factor) => per_batch.push(by(&size, factor)),
+                Outcome::Overloaded { ours_held: true, .. } => persistent.push(format!("{size} (it alone keeps up)")),
+                Outcome::Overloaded { rival_held: true, .. } => per_batch.push(format!("{size} (it alone keeps up)")),
+                Outcome::Overloaded { .. } => neither.push(size.clone()),
+                Outcome::Alike => alike.push(size.clone()),
+                Outcome::TooNoisy => noisy.push(size.clone()),
             }
             if let Some(Outcome::Faster(factor)) = cpu_duel(&runs) {
-                clauses[4].1.push(by(&size, factor));
+                cpu.push(by(&size, factor));
             }
         }
+        let clauses = [
+            ("persistent wins at", persistent),
+            ("per-batch wins at", per_batch),
+            ("the modes are alike at", alike),
+            ("it is too noisy to tell at", noisy),
+            ("a plain CPU loop beats both at", cpu),
+            ("neither keeps up at", neither),
+        ];
         let clauses = clauses
             .iter()
             .filter(|(_, sizes)| !sizes.is_empty())

@@ -18,7 +18,7 @@ use crate::harness::schedule::Arrivals;
 use crate::harness::sweep::{Scenario, Settings};
 use crate::harness::workload::Workload;
 use crate::harness::{INTERRUPTED, compare, is_interrupted, phases, rate_search, switch, verdict};
-use crate::{Memory, Pipeline, Result};
+use crate::{Memory, Pipeline, Result, limits};
 
 /// One benchmark in progress.
 struct Bench<'a> {
@@ -80,7 +80,7 @@ fn check(args: &Args, workloads: &[Workload], scenarios: &[Scenario]) -> Result<
 
 impl<'a> Bench<'a> {
     fn new(args: &'a Args) -> Result<Self> {
-        let (cores, pinning, device) = (machine::cores(), Pinning(args.pin.clone()), args.device.options());
+        let (cores, pinning, device) = (limits::cores(), Pinning(args.pin.clone()), args.device.options());
         pinning.check()?;
         let busy = machine::busy_warning();
         let identity = Pipeline::<u32, u32>::builder().build()?;
