@@ -37,6 +37,8 @@ mod pipeline;
 mod record;
 mod ring;
 mod shader;
+#[cfg(feature = "table")]
+pub mod table;
 
 pub use backend::Info;
 pub use choice::{Backend, Memory, Mode, Preference};

@@ -1,0 +1,243 @@
+//! The values of one field.
+
+use super::Type;
+use crate::Result;
+use crate::error::error;
+
+/// One cell of a table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant is the `Type` of its name")]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    I32(i32),
+    U32(u32),
+    I64(i64),
+    F32(f32),
+    F64(f64),
+    String(&'a str),
+    Timestamp(i64),
+    Bytes(&'a [u8]),
+}
+
+/// Byte strings, one after another.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Texts {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Texts {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &[u8]) {
+        self.bytes.extend_from_slice(text);
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.ends.iter().scan(0, |start, &end| Some(&self.bytes[std::mem::replace(start, end)..end]))
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.ends.truncate(len);
+        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
+    }
+}
+
+impl<Text: AsRef<[u8]>> FromIterator<Text> for Texts {
+    fn from_iter<I: IntoIterator<Item = Text>>(texts: I) -> Self {
+        let mut all = Self::default();
+        texts.into_iter().for_each(|text| all.push(text.as_ref()));
+        all
+    }
+}
+
+/// A null has a place here too, holding zero or no text. `String` holds only UTF-8.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Values {
+    Bool(Vec<bool>),
+    I32(Vec<i32>),
+    U32(Vec<u32>),
+    I64(Vec<i64>),
+    F32(Vec<f32>),
+    F64(Vec<f64>),
+    String(Texts),
+    Timestamp(Vec<i64>),
+    Bytes(Texts),
+}
+
+/// Evaluates `$body` with `$list` bound to whichever list `$values` holds.
+macro_rules! with_list {
+    ($values:expr, $list:ident => $body:expr) => {
+        match $values {
+            Values::Bool($list) => $body,
+            Values::I32($list) => $body,
+            Values::U32($list) => $body,
+            Values::I64($list) | Values::Timestamp($list) => $body,
+            Values::F32($list) => $body,
+            Values::F64($list) => $body,
+            Values::String($list) | Values::Bytes($list) => $body,
+        }
+    };
+}
+
+/// The values of one field, all of one [`Type`].
+///
+/// Make one from a `Vec` of numbers or of `&str`, or start an empty one and [`push`](Column::push).
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub(crate) values: Values,
+    /// Reaches only as far as the last null, so it is empty in a column with none.
+    pub(crate) nulls: Vec<bool>,
+}
+
+impl Column {
+    /// An empty column.
+    pub fn new(ty: Type) -> Self {
+        Self::of(match ty {
+            Type::Bool => Values::Bool(Vec::new()),
+            Type::I32 => Values::I32(Vec::new()),
+            Type::U32 => Values::U32(Vec::new()),
+            Type::I64 => Values::I64(Vec::new()),
+            Type::F32 => Values::F32(Vec::new()),
+            Type::F64 => Values::F64(Vec::new()),
+            Type::String => Values::String(Texts::default()),
+            Type::Timestamp => Values::Timestamp(Vec::new()),
+            Type::Bytes => Values::Bytes(Texts::default()),
+        })
+    }
+
+    pub(crate) fn of(values: Values) -> Self {
+        Self { values, nulls: Vec::new() }
+    }
+
+    /// Times, in nanoseconds since 1970 began in UTC.
+    pub fn timestamps(nanoseconds: Vec<i64>) -> Self {
+        Self::of(Values::Timestamp(nanoseconds))
+    }
+
+    /// The type of its values.
+    pub fn ty(&self) -> Type {
+        match self.values {
+            Values::Bool(_) => Type::Bool,
+            Values::I32(_) => Type::I32,
+            Values::U32(_) => Type::U32,
+            Values::I64(_) => Type::I64,
+            Values::F32(_) => Type::F32,
+            Values::F64(_) => Type::F64,
+            Values::String(_) => Type::String,
+            Values::Timestamp(_) => Type::Timestamp,
+            Values::Bytes(_) => Type::Bytes,
+        }
+    }
+
+    /// The number of values, nulls included.
+    #[inline]
+    pub fn len(&self) -> usize {
+        with_list!(&self.values, list => list.len())
+    }
+
+    /// Whether it has no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nulls.get(row) == Some(&true)
+    }
+
+    /// The value in a row. Panics if the column has no such row.
+    #[inline]
+    pub fn get(&self, row: usize) -> Value<'_> {
+        match &self.values {
+            _ if self.is_null(row) => Value::Null,
+            Values::Bool(list) => Value::Bool(list[row]),
+            Values::I32(list) => Value::I32(list[row]),
+            Values::U32(list) => Value::U32(list[row]),
+            Values::I64(list) => Value::I64(list[row]),
+            Values::F32(list) => Value::F32(list[row]),
+            Values::F64(list) => Value::F64(list[row]),
+            Values::String(list) => Value::String(str::from_utf8(list.get(row)).expect("text columns hold UTF-8")),
+            Values::Timestamp(list) => Value::Timestamp(list[row]),
+            Values::Bytes(list) => Value::Bytes(list.get(row)),
+        }
+    }
+
+    /// Every value, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// Appends a null, or a value of the column's type.
+    #[inline]
+    pub fn push(&mut self, value: Value<'_>) -> Result<()> {
+        match (&mut self.values, value) {
+            (_, Value::Null) => self.push_null(),
+            (Values::Bool(list), Value::Bool(value)) => list.push(value),
+            (Values::I32(list), Value::I32(value)) => list.push(value),
+            (Values::U32(list), Value::U32(value)) => list.push(value),
+            (Values::I64(list), Value::I64(value)) => list.push(value),
+            (Values::F32(list), Value::F32(value)) => list.push(value),
+            (Values::F64(list), Value::F64(value)) => list.push(value),
+            (Values::String(list), Value::String(value)) => list.push(value.as_bytes()),
+            (Values::Timestamp(list), Value::Timestamp(value)) => list.push(value),
+            (Values::Bytes(list), Value::Bytes(value)) => list.push(value),
+            _ => return Err(error!(Batch, "a column of {} cannot hold {value:?}: convert the value", self.ty())),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn push_null(&mut self) {
+        self.nulls.resize(self.len(), false);
+        self.nulls.push(true);
+        with_list!(&mut self.values, list => list.push(Default::default()));
+    }
+
+    /// Drops all but the first `len` values.
+    pub fn truncate(&mut self, len: usize) {
+        self.nulls.truncate(len);
+        with_list!(&mut self.values, list => list.truncate(len));
+    }
+}
+
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        self.ty() == other.ty() && self.iter().eq(other.iter())
+    }
+}
+
+macro_rules! columns_from {
+    ($($number:ty => $variant:ident),+) => {$(
+        impl From<Vec<$number>> for Column {
+            fn from(values: Vec<$number>) -> Self {
+                Self::of(Values::$variant(values))
+            }
+        }
+    )+};
+}
+
+columns_from!(bool => Bool, i32 => I32, u32 => U32, i64 => I64, f32 => F32, f64 => F64);
+
+impl From<Vec<&str>> for Column {
+    fn from(texts: Vec<&str>) -> Self {
+        Self::of(Values::String(texts.into_iter().collect()))
+    }
+}
+
+impl From<Vec<String>> for Column {
+    fn from(texts: Vec<String>) -> Self {
+        Self::of(Values::String(texts.into_iter().collect()))
+    }
+}
