@@ -34,6 +34,7 @@ mod io;
 mod limits;
 pub mod operator;
 mod pipeline;
+mod profile;
 mod record;
 mod ring;
 mod shader;
@@ -45,6 +46,7 @@ pub use choice::{Backend, Memory, Mode, Preference};
 pub use engine::{Chunk, Consumer, Control, Decision, Engine, Options, Producer, Pushed, Received, Reservation, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use pipeline::{Evaluator, Pipeline, PipelineBuilder};
+pub use profile::Profile;
 pub use record::{Complex, Composite, Element, Record, Shape};
 
 /// The README's example runs as a test.

@@ -49,6 +49,10 @@ pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long the self-test waits for host and kernel to be scheduled together on a busy machine.
 pub const SELF_TEST_PATIENCE: Duration = Duration::from_secs(3);
 
+/// A hundred times a real profile, and a guard against a stray file in its place.
+#[cfg(feature = "profile")]
+pub const MAX_PROFILE_BYTES: u64 = 64 << 10;
+
 /// The cores that this thread may run on.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -14,7 +14,7 @@ use crate::limits::MAX_RING_BYTES;
 use crate::pipeline::Layout;
 use crate::ring::{Ends, Geometry};
 use crate::shader::Variant;
-use crate::{Backend, Error, Memory, Mode, Result};
+use crate::{Backend, Error, Memory, Mode, Profile, Result};
 
 /// What the user asked for; `None` leaves the choice to the back end.
 #[derive(Clone, Debug)]
@@ -74,6 +74,8 @@ pub struct Info {
     pub can_persist: bool,
     /// Each fallback that an automatic choice took, and why. Show these to whoever runs the program.
     pub notes: Vec<String>,
+    /// The saved device profile that chose whatever the options did not name, if there was one.
+    pub profile: Option<Profile>,
 }
 
 impl Info {
@@ -91,6 +93,7 @@ impl Info {
             slot_records: layout.slot_records(),
             can_persist: true,
             notes: Vec::new(),
+            profile: None,
         }
     }
 }

@@ -35,11 +35,18 @@ pub struct DeviceArgs {
     /// What the mode auto aims for: latency or spare-device
     #[arg(long, value_name = "AIM", default_value = "latency")]
     pub prefer: Preference,
+    /// Ignore the device profile that `ringmill probe` saved
+    #[arg(long)]
+    pub no_profile: bool,
 }
 
 impl DeviceArgs {
     pub fn options(&self) -> Options {
-        let options = Options::new().backend(self.backend.0).threads(self.threads).prefer(self.prefer);
+        let options = Options::new()
+            .backend(self.backend.0)
+            .threads(self.threads)
+            .prefer(self.prefer)
+            .use_profile(!self.no_profile);
         self.adapter.iter().fold(options, Options::adapter)
     }
 }

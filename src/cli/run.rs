@@ -188,6 +188,7 @@ fn stats(control: &Control, first_mode: Mode, seconds: f64) -> serde_json::Value
         "late": 0,
         "seconds": seconds,
         "notes": info.notes,
+        "profile": info.profile.as_ref().map(|profile| profile.path().to_string_lossy()),
         "decisions": control.decisions().iter().map(Decided::from).collect::<Vec<_>>(),
     })
 }

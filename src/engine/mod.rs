@@ -7,6 +7,7 @@ mod inlet;
 mod options;
 mod outlet;
 mod producer;
+mod tuned;
 mod wait;
 
 pub use auto::Decision;

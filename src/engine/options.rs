@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Engine;
 use super::auto::Governor;
+use super::tuned::{self, Wishes};
 use crate::backend::{self, Request, Started};
 use crate::error::{ensure, error};
 use crate::gpu::adapter::{self, HOW_TO_GET_ONE};
@@ -30,6 +31,7 @@ pub struct Options {
     adapter: Option<String>,
     stall_timeout: Duration,
     preference: Preference,
+    wishes: Wishes,
     request: Request,
 }
 
@@ -52,6 +54,7 @@ impl Default for Options {
             adapter: None,
             stall_timeout: DEFAULT_STALL_TIMEOUT,
             preference: Preference::Latency,
+            wishes: Wishes::default(),
             request,
         }
     }
@@ -116,6 +119,7 @@ impl Options {
     /// and a slot always holds one record.
     pub fn slot_bytes(mut self, bytes: usize) -> Self {
         self.request.slot_bytes = bytes;
+        self.wishes.names_slot_bytes = true;
         self
     }
 
@@ -128,6 +132,13 @@ impl Options {
     /// How long one slot may take before the stream fails as stalled. By default 20 s.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.stall_timeout = timeout;
+        self
+    }
+
+    /// Whether the profile that `ringmill probe` saved for the adapter, if any, chooses the memory, lanes, threads
+    /// and slot size that are not named here. By default it does.
+    pub fn use_profile(mut self, wanted: bool) -> Self {
+        self.wishes.ignores_profile = !wanted;
         self
     }
 
@@ -155,7 +166,7 @@ impl Options {
     pub fn open<In: Record, Out: Record>(&self, pipeline: &Pipeline<In, Out>) -> Result<Engine<In, Out>> {
         let started = self.start(&pipeline.chain)?;
         let is_free = self.request.mode.is_none() && started.info.can_persist;
-        let governor = is_free.then(|| Governor::new(self.preference, started.launch_cost, self.request.park_after));
+        let governor = is_free.then(|| Governor::new(self.preference, &started, self.request.park_after));
         Ok(Engine::new(started, self.stall_timeout, governor))
     }
 
@@ -201,7 +212,7 @@ impl Options {
             || self.request.threads.is_some()
             || self.request.memory.is_some_and(|memory| memory != Memory::Host);
         match adapter::find(self.adapter.as_deref())? {
-            Some(adapter) => backend::gpu::start(&adapter, chain, &self.request),
+            Some(adapter) => tuned::start(&adapter, chain, &self.request, self.wishes),
             None if needs_gpu => {
                 Err(error!(Unsupported, "these options need a GPU adapter, and there is none: {HOW_TO_GET_ONE}"))
             }

@@ -13,6 +13,11 @@ use crate::limits::DEFAULT_STALL_TIMEOUT;
 
 const MAPPING_FEATURES: Features = Features::MEMORY_DECORATION_COHERENT.union(Features::MEMORY_DECORATION_VOLATILE);
 
+/// The driver and its version.
+pub fn driver(info: &wgpu::AdapterInfo) -> String {
+    format!("{} {}", info.driver, info.driver_info).trim().into()
+}
+
 /// A resident kernel blocks its queue, so every engine opens a device of its own.
 pub struct Gpu {
     pub device: wgpu::Device,
@@ -27,6 +32,14 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
+        Self::open_by(adapter, |wanted| pollster::block_on(adapter.request_device(&wanted)).map_err(|e| e.to_string()))
+    }
+
+    /// `request` makes the device, and may ask for more than the engine needs.
+    pub(super) fn open_by(
+        adapter: &wgpu::Adapter,
+        request: impl FnOnce(wgpu::DeviceDescriptor) -> Result<(wgpu::Device, wgpu::Queue), String>,
+    ) -> Result<Self> {
         let info = adapter.get_info();
         let descriptor = wgpu::DeviceDescriptor {
             required_features: Features::IMMEDIATES | (adapter.features() & MAPPING_FEATURES),
@@ -34,7 +47,7 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
+        let (device, queue) = request(descriptor).map_err(|cause| {
             error!(Device, "cannot open {}: {cause}. Choose another adapter, or the CPU back end", info.name)
         })?;
 
@@ -59,7 +72,7 @@ impl Gpu {
     }
 
     pub fn driver(&self) -> String {
-        format!("{} {}", self.info.driver, self.info.driver_info).trim().into()
+        driver(&self.info)
     }
 
     /// Whether rings can be mapped into both the host and a running kernel.

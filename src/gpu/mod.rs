@@ -4,10 +4,10 @@ pub mod adapter;
 mod device;
 mod kernel;
 mod loop_limit;
-mod mapped;
+pub mod mapped;
 pub mod placement;
 mod replay;
 pub mod self_test;
 
-pub use device::Gpu;
+pub use device::{Gpu, driver};
 pub use kernel::{Kernel, Lease, RingBuffers};

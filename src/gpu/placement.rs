@@ -16,12 +16,12 @@ impl MemoryType {
         self.flags.contains(Flags::HOST_CACHED)
     }
 
-    fn is_device_local(&self) -> bool {
+    pub fn is_device_local(&self) -> bool {
         self.flags.contains(Flags::DEVICE_LOCAL)
     }
 
     /// Types with other flags need features that the device was not opened with.
-    fn is_mappable(&self) -> bool {
+    pub fn is_mappable(&self) -> bool {
         let needed = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
         self.flags.contains(needed) && (needed | Flags::HOST_CACHED | Flags::DEVICE_LOCAL).contains(self.flags)
     }

@@ -80,6 +80,8 @@ impl Schema {
     /// The place of the field with this name, or else of the first with that name in another case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let names = || self.fields.iter().map(|field| &field.name);
-        names().position(|own| own == name).or_else(|| names().position(|own| own.to_lowercase() == name.to_lowercase()))
+        names()
+            .position(|own| own == name)
+            .or_else(|| names().position(|own| own.to_lowercase() == name.to_lowercase()))
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 
 use super::control::Shared;
-use crate::backend::lock;
+use crate::backend::{Started, lock};
 use crate::{Mode, Preference};
 use policy::{Policy, Reason, Sample};
 
@@ -52,12 +52,19 @@ struct State {
 }
 
 impl Governor {
-    pub fn new(preference: Preference, launch_cost: Duration, park_after: Duration) -> Self {
+    pub fn new(preference: Preference, started: &Started, park_after: Duration) -> Self {
+        let launch_cost = started.launch_cost;
+        let model = started.info.profile.as_ref().and_then(|profile| profile.models.per_batch);
+        let forecast = model.map(|model| (model, started.layout.chain.input.record_bytes()));
         let (opened, mut log) = (Instant::now(), VecDeque::with_capacity(KEPT_DECISIONS));
         log.push_back((Duration::ZERO, Mode::Persistent, Reason::Start { launch_cost }));
         let sample = Sample { mode: Mode::Persistent, latency: Duration::ZERO, interval: Duration::ZERO, records: 0 };
-        let state =
-            State { policy: Some(Policy::new(preference, launch_cost, park_after)), sent: (opened, 0, 0), sample, log };
+        let state = State {
+            policy: Some(Policy::new(preference, launch_cost, park_after, forecast)),
+            sent: (opened, 0, 0),
+            sample,
+            log,
+        };
         Self { opened, timed_slot: AtomicU64::new(NO_SLOT).into(), state: Mutex::new(state) }
     }
 

@@ -1,11 +1,13 @@
 //! When to change mode. A pure function of what was observed, so that it can be tested without a clock.
 //!
-//! Gaps decide whether a resident kernel is worth keeping. Which mode is faster is never modelled but
-//! tried: that one rule covers large batches, a shared core, a busy machine and a time-sliced GPU.
+//! Gaps decide whether a resident kernel is worth keeping. Which mode is faster is tried: that one rule
+//! covers large batches, a shared core, a busy machine and a time-sliced GPU. A device profile only
+//! saves the trials that per-batch mode cannot win.
 
 use std::fmt;
 use std::time::Duration;
 
+use crate::profile::Model;
 use crate::{Mode, Preference};
 
 /// Decisions go by the median of this many samples, so that the pause of a switch cannot sway one.
@@ -42,6 +44,8 @@ pub struct Policy {
     preference: Preference,
     launch_cost: Duration,
     park_after: Duration,
+    /// The profile's model of per-batch mode, and the bytes in a record.
+    forecast: Option<(Model, usize)>,
     mode: Mode,
     window: Vec<Sample>,
     /// The batch length, in bits, for which the latencies are known.
@@ -55,11 +59,17 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn new(preference: Preference, launch_cost: Duration, park_after: Duration) -> Self {
+    pub fn new(
+        preference: Preference,
+        launch_cost: Duration,
+        park_after: Duration,
+        forecast: Option<(Model, usize)>,
+    ) -> Self {
         Self {
             preference,
             launch_cost,
             park_after,
+            forecast,
             mode: Mode::Persistent,
             window: Vec::with_capacity(WINDOW),
             length_bits: 0,
@@ -84,18 +94,27 @@ impl Policy {
         }
         let latency = self.median(|sample| sample.latency);
         let gap = self.median(|sample| sample.interval.saturating_sub(sample.latency));
-        let length_bits = u64::BITS - self.median(|sample| sample.records).leading_zeros();
+        let records = self.median(|sample| sample.records);
+        let length_bits = u64::BITS - records.leading_zeros();
         self.window.clear();
         if length_bits.abs_diff(self.length_bits) > 2 {
             (self.length_bits, self.persistent, self.per_batch) = (length_bits, None, None);
             (self.on_trial, self.next_trial, self.retry) = (false, now, RETRY.0);
         }
-        let decision = self.decide(now, latency, gap)?;
+        let decision = self.decide(now, latency, gap, records)?;
         self.mode = decision.0;
         Some(decision)
     }
 
-    fn decide(&mut self, now: Duration, latency: Duration, gap: Duration) -> Option<(Mode, Reason)> {
+    /// The persistent latency above which per-batch mode might win. The model is of a pipeline that does
+    /// next to no work, so no real one is faster.
+    fn beatable(&self, records: u64) -> Duration {
+        self.forecast.map_or(2 * self.launch_cost, |(model, record_bytes)| {
+            model.time(records as f64 * record_bytes as f64).mul_f64(MARGIN)
+        })
+    }
+
+    fn decide(&mut self, now: Duration, latency: Duration, gap: Duration, records: u64) -> Option<(Mode, Reason)> {
         let spare = self.reason_to_spare(latency, gap);
         let was_sparing = std::mem::replace(&mut self.sparing, spare.is_some());
         let on_trial = std::mem::take(&mut self.on_trial);
@@ -113,7 +132,7 @@ impl Policy {
         let (due, starved) =
             (now >= self.next_trial, self.per_batch.is_some_and(|per_batch| latency > STARVED * per_batch));
         let (worth_trying, rival) = match self.mode {
-            Mode::Persistent => (starved || (due && latency > 2 * self.launch_cost), Mode::PerBatch),
+            Mode::Persistent => (starved || (due && latency > self.beatable(records)), Mode::PerBatch),
             Mode::PerBatch => (due, Mode::Persistent),
         };
         self.on_trial = worth_trying;
@@ -165,7 +184,7 @@ mod tests {
 
     impl Simulation {
         fn new(preference: Preference) -> Self {
-            let policy = Policy::new(preference, Duration::from_micros(60), Duration::from_millis(20));
+            let policy = Policy::new(preference, Duration::from_micros(60), Duration::from_millis(20), None);
             Self { policy, now: Duration::ZERO, decisions: Vec::new() }
         }
 
@@ -215,6 +234,15 @@ mod tests {
         let mut stream = Simulation::new(Preference::Latency);
         assert!(stream.run(20_000, 1 << 18, 0, [1100, 1000]) > 0.99);
         assert!(stream.decisions.len() <= 16, "{:?}", stream.decisions);
+    }
+
+    #[test]
+    fn a_profile_saves_the_trials_that_cannot_be_won_and_no_others() {
+        let mut stream = Simulation::new(Preference::Latency);
+        stream.policy.forecast = Some((Model { fixed_ns: 60e3, bytes_per_second: 1e9 }, 4));
+        assert_eq!(stream.run(5000, 1 << 18, 0, [1050, 1110]), 1.0);
+        assert_eq!(stream.decisions, []);
+        assert!(stream.run(5000, 1 << 18, 0, [4000, 1110]) < 0.02);
     }
 
     #[test]

@@ -42,6 +42,7 @@ impl Desk {
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(std::env::var_os("RINGMILL").unwrap_or(env!("CARGO_BIN_EXE_ringmill").into()));
         command.args(arguments.split(' ')).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("RINGMILL_PROFILES", self.path("profiles"));
         command
     }
 
