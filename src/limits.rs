@@ -1,5 +1,6 @@
 //! Every limit and default, each with its reason.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// The kernel moves a sample through registers, in unrolled code. Larger items are many channels.
@@ -26,6 +27,16 @@ pub const MAX_TAPS: usize = 1 << 20;
 pub const MAX_SECTIONS: usize = 1024;
 /// A group's length plus a slot's must stay within 32 bits.
 pub const MAX_GROUP: usize = (1 << 31) - 1;
+/// From one butterfly of eight points, for a real frame, to what one workgroup transforms in a lease.
+pub const FFT_SIZES: RangeInclusive<usize> = 16..=1 << 16;
+/// 16 KiB of workgroup memory, half of what GPUs offer. A longer FFT works in device memory.
+pub const FFT_TILE_POINTS: usize = 2048;
+/// Loop iterations after which a costly spectrum lets the lease end: an eighth of the least loop limit.
+pub const FFT_ROUND_COST: u64 = 1 << 13;
+/// The input that a mean of spectra may span and be history. Beyond it, sums are carried on one lane.
+pub const MAX_MEAN_SPAN_BYTES: usize = 1 << 20;
+/// What one slot of each lane may hold in all, where slots grow to a frame. Rings are pinned memory.
+pub const LONG_SLOTS_BYTES: usize = 4 << 20;
 
 /// Large enough to hide a slot's fixed cost, small enough to stay in a core's cache.
 pub const DEFAULT_SLOT_BYTES: usize = 64 << 10;

@@ -2,7 +2,7 @@
 // name nothing else in the kernel. stage.wgsl has the real ones. One declaration a line.
 const THREADS = 64u;
 const UNFINISHED = 0xffffffffu;
-struct Slot { thread: u32, records: u32, phase: u32, round: u32, ends_batch: bool, ends_stream: bool }
+struct Slot { thread: u32, records: u32, phase: u32, due: u32, round: u32, ends_batch: bool, ends_stream: bool }
 fn param(i: u32) -> u32 { return 0u; }
 fn input(i: i32) -> In { return In(); }
 fn input_word(i: i32) -> u32 { return 0u; }

@@ -6,6 +6,7 @@ struct Slot {
     thread: u32,
     records: u32,
     phase: u32,
+    due: u32,
     round: u32,
     ends_batch: bool,
     ends_stream: bool,

@@ -22,25 +22,38 @@ fn scratch(i: u32) -> u32 { return arena[lane_at + SCRATCH_AT + min(i, LAST_SCRA
 fn set_scratch(i: u32, value: u32) { arena[lane_at + SCRATCH_AT + min(i, LAST_SCRATCH)] = value; }
 fn stream_position() -> vec2u { return slot_position; }
 
-fn yielded(phase: u32, records: u32) -> u32 {
-    let end = phase + records;
-    return end / PERIOD + u32(end % PERIOD != 0u) - u32(phase != 0u);
+// These two mirror `Rate`.
+fn yielded(due: u32, records: u32) -> u32 { return (max(records * UP, due) - due + DOWN - 1u) / DOWN; }
+fn phase_of(due: u32) -> u32 { return (DOWN - due % DOWN) % DOWN; }
+
+fn history_word(at: u32, i: u32) -> u32 { return arena[lane_at + at + min(i, HISTORY_WORDS)]; }
+
+fn set_history_word(at: u32, i: u32, word: u32) {
+    if i < HISTORY_WORDS {
+        arena[lane_at + at + i] = word;
+    }
 }
 
+// Four words a step overlap their loads, and spare a driver's loop limit.
 fn copy_history(thread: u32, source: u32, destination: u32) {
-    for (var i = thread; i < HISTORY_WORDS; i += THREADS) {
-        arena[lane_at + destination + i] = arena[lane_at + source + i];
+    for (var first = thread; first < HISTORY_WORDS; first += 4u * THREADS) {
+        let i = first + vec4u(0u, 1u, 2u, 3u) * THREADS;
+        let words = vec4u(history_word(source, i.x), history_word(source, i.y), history_word(source, i.z), history_word(source, i.w));
+        set_history_word(destination, i.x, words.x);
+        set_history_word(destination, i.y, words.y);
+        set_history_word(destination, i.z, words.z);
+        set_history_word(destination, i.w, words.w);
     }
 }
 
 fn run(job: Job, progress: Progress) -> u32 {
-    // Position, phase, and how many old records to process again for the sake of the next stage.
+    // Position, when the next output is due, and how many old records to process again for the sake of the next stage.
     var place = vec4u();
     let carried_at = lane_at + POSITION_AT;
     if HAS_POSITIONS {
         place = inputs[job.input_at + 1u + STAGE];
     } else if CARRIES_POSITION {
-        place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u], 0u);
+        place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u] + FIRST_DUE, 0u);
     }
     let records = place.w + progress.records;
     let redone = yielded(place.z, place.w);
@@ -54,12 +67,14 @@ fn run(job: Job, progress: Progress) -> u32 {
         }
     }
     if HISTORY_WORDS > 0u {
-        copy_history(job.thread, HISTORY_AT, INPUT_AT);
+        if progress.round == 0u {
+            copy_history(job.thread, HISTORY_AT, INPUT_AT);
+        }
         storageBarrier();
     }
 
     let marks = job.descriptor;
-    var written = process(Slot(job.thread, records, place.z, progress.round, (marks & ENDS_BATCH) != 0u, (marks & ENDS_STREAM) != 0u));
+    var written = process(Slot(job.thread, records, phase_of(place.z), place.z, progress.round, (marks & ENDS_BATCH) != 0u, (marks & ENDS_STREAM) != 0u));
     storageBarrier();
     if job.thread == 0u {
         agreed_count = written;
@@ -79,7 +94,8 @@ fn run(job: Job, progress: Progress) -> u32 {
     if CARRIES_POSITION && job.thread == 0u {
         arena[carried_at] = place.x + records;
         arena[carried_at + 1u] = place.y + u32(place.x + records < records);
-        arena[carried_at + 2u] = (place.z + records) % PERIOD;
+        // Kept less its first value, because the arena starts as zeros.
+        arena[carried_at + 2u] = place.z + yielded(place.z, records) * DOWN - records * UP - FIRST_DUE;
     }
     return written - redone;
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use crate::error::error;
 use crate::io::pipeline_file::PipelineFile;
-use crate::operator::{Call, Fir, Map, Operator, Plan};
+use crate::operator::{Call, Fir, Map, Operator, Plan, Spectrum};
 use crate::{Element, Pipeline, Result, Shape};
 
-pub const BUILT_IN: [&str; 3] = ["scale", "mix", "fir"];
+pub const BUILT_IN: [&str; 4] = ["scale", "mix", "fir", "spectrum"];
 const FIR_TAPS: usize = 63;
+const SPECTRUM_POINTS: usize = 1024;
 
 pub struct Workload {
     pub name: String,
@@ -34,6 +35,7 @@ impl Workload {
                     .collect();
             }
             "fir" => Pipeline::untyped(Shape::of::<f32>()).stage(Fir::new(low_pass(FIR_TAPS, 0.1))).build()?,
+            "spectrum" => Pipeline::untyped(Shape::of::<f32>()).stage(Spectrum::new(SPECTRUM_POINTS)).build()?,
             _ if name.ends_with(".toml") || Path::new(name).is_file() => {
                 let mut file = PipelineFile::read(name.as_ref())?;
                 file.build(file.input.shape(input.clone()))?

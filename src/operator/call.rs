@@ -22,6 +22,8 @@ pub struct Call<'a, In, Out> {
     pub position: u64,
     /// That position modulo the plan's decimation factor.
     pub phase: usize,
+    /// The ticks from the first record to the next output; see [`Plan::fixed_rate`](super::Plan::fixed_rate).
+    pub due: usize,
     /// Whether the slot is its batch's last.
     pub ends_batch: bool,
     /// Whether this is the empty slot that follows the stream. Sent only if the WGSL reads the mark.
@@ -33,6 +35,7 @@ pub struct Call<'a, In, Out> {
 pub(crate) struct Marks {
     pub position: u64,
     pub phase: usize,
+    pub due: usize,
     pub ends_batch: bool,
     pub ends_stream: bool,
 }
@@ -57,9 +60,9 @@ pub(crate) struct Twin {
 impl Twin {
     pub fn new<In: Pod, Out: Pod>(twin: impl Fn(Call<'_, In, Out>) -> usize + Send + Sync + 'static) -> Self {
         let run = move |RawCall { input, output, records, params, state, marks }: RawCall<'_>| {
-            let Marks { position, phase, ends_batch, ends_stream } = marks;
+            let Marks { position, phase, due, ends_batch, ends_stream } = marks;
             let (input, output) = (bytemuck::cast_slice(input), bytemuck::cast_slice_mut(output));
-            twin(Call { input, output, records, params, state, position, phase, ends_batch, ends_stream })
+            twin(Call { input, output, records, params, state, position, phase, due, ends_batch, ends_stream })
         };
         Self { run: Arc::new(run), input_bytes: size_of::<In>(), output_bytes: size_of::<Out>() }
     }

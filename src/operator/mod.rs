@@ -15,8 +15,10 @@ mod map;
 mod merge;
 mod number;
 pub(crate) mod plan;
+mod rate;
 mod reduce;
 mod scan;
+mod spectrum;
 
 pub use call::Call;
 pub(crate) use call::{Marks, RawCall, Twin};
@@ -31,8 +33,10 @@ pub use merge::Merge;
 pub(crate) use merge::Merger;
 pub(crate) use number::{TEAM_WGSL, prefix_cost};
 pub use plan::{Load, Plan};
+pub(crate) use rate::Rate;
 pub use reduce::Reduce;
 pub use scan::Scan;
+pub use spectrum::{Spectrum, Window};
 
 use crate::{Result, Shape};
 

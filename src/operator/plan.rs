@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::merge::MergeStep;
-use super::{Call, Merge, Twin};
+use super::{Call, Merge, Rate, Twin};
 use crate::Shape;
 
 /// The work whose cost an operator is asked to bound.
@@ -36,8 +36,7 @@ pub(crate) enum Kernel {
 
 #[derive(Clone)]
 pub(crate) enum Yield {
-    /// One record for each whose position is a multiple of this.
-    OnePer(usize),
+    Fixed(Rate),
     AtMost(Bound<usize, usize>),
 }
 
@@ -80,7 +79,7 @@ impl Plan {
 
     /// WGSL with `fn map(x: In) -> Out`, applied to every sample. It is fused into its neighbours.
     pub fn map(wgsl: &str) -> Self {
-        Self::new(Kernel::Map, wgsl, Yield::OnePer(1))
+        Self::new(Kernel::Map, wgsl, Yield::Fixed(Rate::ONE_FOR_ONE))
     }
 
     /// WGSL with `fn keep(x: In) -> bool`. The samples kept stay in order.
@@ -94,7 +93,7 @@ impl Plan {
     /// `cost` bounds the loop iterations of one invocation in one call, counting one extra for each
     /// loop that it passes, taken or not. The engine sizes slots and leases by it.
     pub fn workgroup(wgsl: &str, cost: impl Fn(Load) -> u64 + Send + Sync + 'static) -> Self {
-        Self::new(Kernel::Workgroup { cost: Arc::new(cost) }, wgsl, Yield::OnePer(1))
+        Self::new(Kernel::Workgroup { cost: Arc::new(cost) }, wgsl, Yield::Fixed(Rate::ONE_FOR_ONE))
     }
 
     /// The output's shape, where it is not the input's.
@@ -105,7 +104,14 @@ impl Plan {
     /// Yields one record for each input whose position in the stream is a multiple of `factor`.
     /// The slot's `phase` is its first record's position modulo `factor`.
     pub fn decimate(self, factor: usize) -> Self {
-        Self { yields: Yield::OnePer(factor), ..self }
+        self.fixed_rate(1, factor, 0)
+    }
+
+    /// Yields `up` records for each `down`, the first of them at the record whose position is `offset`.
+    /// If a record lasts `up` ticks, outputs are `down` ticks apart, and the slot's `due` is how many
+    /// lie between its start and the next.
+    pub fn fixed_rate(self, up: usize, down: usize, offset: usize) -> Self {
+        Self { yields: Yield::Fixed(Rate { up, down, offset }), ..self }
     }
 
     /// Yields a number of records that only the operator knows, up to `bound(records)`.
@@ -155,15 +161,15 @@ impl Plan {
     /// The most records that come of this many.
     pub(crate) fn output_bound(&self, records: usize) -> usize {
         match &self.yields {
-            Yield::OnePer(factor) => records.div_ceil(*factor),
+            Yield::Fixed(rate) => rate.yielded(0, records),
             Yield::AtMost(bound) => bound(records),
         }
     }
 
-    /// The decimation factor, unless the count depends on the data.
-    pub(crate) fn period(&self) -> Option<usize> {
+    /// Where the outputs fall, unless that depends on the data.
+    pub(crate) fn rate(&self) -> Option<Rate> {
         match self.yields {
-            Yield::OnePer(factor) => Some(factor),
+            Yield::Fixed(rate) => Some(rate),
             Yield::AtMost(_) => None,
         }
     }

@@ -20,6 +20,7 @@ pub struct CostModel<'a> {
     pub chain: &'a Chain,
     pub windows: &'a [Window],
     pub threads: usize,
+    pub sequential: bool,
     /// No estimate of a user's loops counts for more than this: it is a guess, not grounds to refuse.
     pub estimate_cap: u64,
 }
@@ -39,12 +40,11 @@ impl CostModel<'_> {
         let load = |records| Load { records, threads: self.threads };
         let strides = |items| load(0).strides(items);
         let step = samples_per_step(&[input.element(), output.element()]);
-        let steps_in = strides(
-            ((self.windows[0].lead + records) * input.channels()).div_ceil(samples_per_step(&[input.element()])),
-        );
+        let samples_in = (if self.sequential { 0 } else { self.windows[0].lead } + records) * input.channels();
+        let steps_in = strides(samples_in.div_ceil(samples_per_step(&[input.element()])));
         // How often a thread calls a map: it is fused into the loop that writes its input.
-        let mut map_calls = strides(((self.windows[0].lead + records) * input.channels()).div_ceil(step)) * step as u64;
-        let mut costs = Vec::new();
+        let mut map_calls = strides(samples_in.div_ceil(step)) * step as u64;
+        let (mut costs, mut is_first) = (Vec::new(), true);
         for (stage, window) in stages.iter().zip(self.windows) {
             let work = load(window.redo + records);
             let own = match &stage.plan.kernel {
@@ -63,7 +63,14 @@ impl CostModel<'_> {
                     map_calls
                 }
             };
-            let upkeep = if stage.is_map() { 0 } else { 2 * strides(window.lead * stage.input.record_words()) + 1 };
+            // Carried history is copied in and out, four words a step. A lead that no record fills is cleared.
+            let lead_words = window.lead * stage.input.record_words();
+            let upkeep = match (stage.is_map(), self.sequential) {
+                (true, _) => 0,
+                (false, true) => 2 * strides(lead_words.div_ceil(4)) + 1,
+                (false, false) => strides(if is_first { 0 } else { lead_words }) + 2,
+            };
+            is_first &= stage.is_map();
             costs.push(own.saturating_add(upkeep));
             records = stage.plan.output_bound(records);
         }

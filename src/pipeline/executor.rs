@@ -8,7 +8,7 @@ use super::layout::POSITION_BYTES;
 use super::{Chain, Layout};
 use crate::Result;
 use crate::error::error;
-use crate::operator::{Marks, RawCall, Twin};
+use crate::operator::{Marks, Rate, RawCall, Twin};
 use crate::ring::{Descriptor, Fault};
 
 /// One lane's twins, buffers and state.
@@ -68,7 +68,7 @@ impl Executor {
             let (step, later) = self.steps[index..].split_first_mut().expect("a step for each stage");
             let (window, next) = (layout.windows[index], layout.windows[index + 1]);
             let (plan, in_bytes, out_bytes) = (&stage.plan, stage.input.record_bytes(), stage.output.record_bytes());
-            let period = plan.period().unwrap_or(1);
+            let rate = plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
             let (position, redo) = match layout.has_positions {
                 true => {
                     let [low, high, _, redo]: [u32; 4] =
@@ -77,9 +77,8 @@ impl Executor {
                 }
                 false => (step.position, 0),
             };
-            let phase = if period == 1 { 0 } else { (position % period as u64) as usize };
-            let yielded =
-                |records: usize| if period == 1 { records } else { (phase + records).div_ceil(period) - phase.min(1) };
+            let (_, due) = rate.after(position);
+            let (phase, yielded) = (rate.phase(due), |records| rate.yielded(due, records));
 
             let source = if step.window.is_empty() { input } else { cast_slice(&step.window) };
             let target = later.first_mut().map_or(&mut *output, |next| cast_slice_mut(&mut next.window));
@@ -87,16 +86,16 @@ impl Executor {
             if !layout.sequential {
                 front.fill(0);
             }
-            let most = plan.period().map_or_else(|| plan.output_bound(records), |_| yielded(redo + records));
+            let most = plan.rate().map_or_else(|| plan.output_bound(records), |_| yielded(redo + records));
             let written = (step.twin.run)(RawCall {
                 input: &source[(window.lead - redo - plan.history) * in_bytes..(window.lead + records) * in_bytes],
                 output: &mut target[..most * out_bytes],
                 records: redo + records,
                 params: &plan.params,
                 state: &mut step.state,
-                marks: Marks { position, phase, ends_batch: slot.ends_batch(), ends_stream: slot.ends_stream() },
+                marks: Marks { position, phase, due, ends_batch: slot.ends_batch(), ends_stream: slot.ends_stream() },
             });
-            if written > most || (plan.period().is_some() && written < most) {
+            if written > most || (plan.rate().is_some() && written < most) {
                 return Fault::BadCount(index).into();
             }
             if layout.sequential && plan.history > 0 {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Layout;
 use super::layout::POSITION_BYTES;
+use crate::operator::Rate;
 
 pub struct Framer {
     layout: Arc<Layout>,
@@ -50,16 +51,12 @@ impl Framer {
         let mut position = self.position;
         let entries = front[POSITION_BYTES..].chunks_exact_mut(POSITION_BYTES);
         for ((stage, window), entry) in self.layout.chain.stages.iter().zip(&self.layout.windows).zip(entries) {
-            let period = stage.plan.period().unwrap_or(1) as u64;
+            let rate = stage.plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
             let redo = position.min(window.redo as u64);
             let start = position - redo;
-            entry.copy_from_slice(bytemuck::cast_slice(&[
-                start as u32,
-                (start >> 32) as u32,
-                (start % period) as u32,
-                redo as u32,
-            ]));
-            position = position.div_ceil(period);
+            let (outputs, due) = rate.after(start);
+            entry.copy_from_slice(bytemuck::cast_slice(&[start as u32, (start >> 32) as u32, due as u32, redo as u32]));
+            position = outputs + rate.yielded(due, redo as usize) as u64;
         }
     }
 }

@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use super::cost::CostModel;
 use super::{Chain, Stage};
-use crate::error::{Error, error};
-use crate::limits::{MAX_SLOT_RECORDS, SLOT_COST_TARGET};
+use crate::error::{Error, ensure, error};
+use crate::limits::{LONG_SLOTS_BYTES, MAX_GROUP, MAX_SLOT_RECORDS, SLOT_COST_TARGET};
 use crate::ring::geometry::{Geometry, LINE};
 use crate::{Result, Shape};
 
-/// A stage's entry in a slot's header: position (two words), phase, records redone.
+/// A stage's entry in a slot's header: position (two words), when an output is due, records redone.
 pub const POSITION_BYTES: usize = 16;
 /// The kernel moves up to this many samples at a time, so buffers end with that much slack.
 const SLACK_SAMPLES: usize = 16;
@@ -71,16 +71,27 @@ impl Layout {
     fn with_lanes(chain: &Arc<Chain>, sizing: Sizing, lanes: usize) -> Result<Self> {
         let groups = sizing.groups.min(lanes);
         let record_bytes = chain.input.record_bytes();
-        let wanted = (sizing.slot_bytes / record_bytes).clamp(1, MAX_SLOT_RECORDS);
+        let mut wanted = (sizing.slot_bytes / record_bytes).clamp(1, MAX_SLOT_RECORDS);
         let looks_back = chain.stages.iter().any(|stage| stage.plan.history > 0 || stage.is_positioned());
         let sequential = lanes == 1;
         let mut windows = windows(chain, sequential);
-        if !sequential && windows[0].lead > wanted.max(SLACK_SAMPLES) {
-            return Err(error!(Unsupported, "the history is longer than a slot"));
+        let lead = windows[0].lead;
+        if !sequential && lead > wanted.max(SLACK_SAMPLES) {
+            // Slots grow to the length of a frame, which is much work, but not to that of other history.
+            let has_frames = chain.stages.iter().any(|stage| stage.plan.rate().is_some_and(|rate| rate.offset > 0));
+            ensure!(
+                has_frames && lead * record_bytes * lanes <= LONG_SLOTS_BYTES,
+                Unsupported,
+                "the history is longer than a slot"
+            );
+            wanted = lead;
         }
+        let countable = |records| ticks_fit(chain, &windows, records);
+        ensure!(sequential || countable(1), Unsupported, "the history is too long to process again");
 
         let limit = sizing.cost_limit.map(|limit| limit / lanes.div_ceil(groups) as u64);
-        let mut model = CostModel { chain, windows: &windows, threads: sizing.threads, estimate_cap: u64::MAX };
+        let mut model =
+            CostModel { chain, windows: &windows, threads: sizing.threads, sequential, estimate_cap: u64::MAX };
         while limit.is_some_and(|limit| model.total(1) > limit) && model.estimate_cap > 0 && lanes == 1 {
             model.estimate_cap /= 2;
         }
@@ -95,10 +106,12 @@ impl Layout {
         if let Some(limit) = limit.filter(|&limit| model.total(1) > limit) {
             return Err(too_costly(&model, limit));
         }
+        let output_bytes =
+            |records| output_records(records).map_or(usize::MAX, |count| count * chain.slot_output().record_bytes());
+        let most_bytes = (sizing.slot_bytes.max(wanted * record_bytes).max(LINE) * MAX_GROWTH).max(output_bytes(1));
         let fits = |records| {
-            let output_bytes =
-                output_records(records).map_or(usize::MAX, |count| count * chain.slot_output().record_bytes());
-            output_bytes <= sizing.slot_bytes.max(LINE) * MAX_GROWTH
+            output_bytes(records) <= most_bytes
+                && countable(records)
                 && model.total(records) <= limit.unwrap_or(SLOT_COST_TARGET)
         };
         let slot_records = largest(wanted, fits);
@@ -194,10 +207,13 @@ fn padded(bytes: usize, shape: &Shape) -> usize {
 fn windows(chain: &Chain, sequential: bool) -> Vec<Window> {
     let mut windows = vec![Window::default(); chain.stages.len() + 1];
     for (index, stage) in chain.stages.iter().enumerate().rev() {
-        let redo =
-            if sequential { 0 } else { windows[index + 1].lead.saturating_mul(stage.plan.period().unwrap_or(0)) };
-        let redo = redo.min(MAX_SLOT_RECORDS + 1);
+        let rate = stage.plan.rate().filter(|_| !sequential);
+        let redo = rate.map_or(0, |rate| rate.records_for(windows[index + 1].lead)).min(MAX_SLOT_RECORDS + 1);
         windows[index] = Window { lead: redo + stage.plan.history, redo, capacity: 0 };
+        // A stage that raises the rate may redo more outputs than are needed, and they too need room.
+        let redone = rate.filter(|_| !stage.is_map()).map_or(0, |rate| rate.yielded(0, redo));
+        let maps = chain.stages[index + 1..].iter().take_while(|stage| stage.is_map()).count();
+        windows[index + 1..][..=maps].iter_mut().for_each(|window| window.lead = window.lead.max(redone));
     }
     if !sequential {
         // New records start on a 16-byte boundary. Leading maps pass the longer lead straight on.
@@ -207,6 +223,15 @@ fn windows(chain: &Chain, sequential: bool) -> Vec<Window> {
         windows[..=maps].iter_mut().for_each(|window| window.lead = lead);
     }
     windows
+}
+
+/// Whether the kernel can count each stage's records, old and new, and their ticks.
+fn ticks_fit(chain: &Chain, windows: &[Window], mut records: usize) -> bool {
+    chain.stages.iter().zip(windows).all(|(stage, window)| {
+        let ticks = (window.redo + records).saturating_mul(stage.plan.rate().map_or(1, |rate| rate.up));
+        records = stage.plan.output_bound(records).min(MAX_SLOT_RECORDS);
+        window.redo <= MAX_SLOT_RECORDS && ticks <= MAX_GROUP
+    })
 }
 
 /// The largest count up to `most` that fits, and 1 if none does.

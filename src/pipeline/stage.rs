@@ -4,7 +4,7 @@ use super::wgsl::{self, Checked, names};
 use crate::error::ensure;
 use crate::limits::{MAX_GROUP, MAX_SLOT_RECORDS};
 use crate::operator::plan::Kernel;
-use crate::operator::{Operator, Plan};
+use crate::operator::{Operator, Plan, Rate};
 use crate::{Result, Shape};
 
 pub struct Stage {
@@ -18,15 +18,21 @@ pub struct Stage {
 impl Stage {
     pub fn new(operator: &dyn Operator, input: &Shape) -> Result<Self> {
         let plan = operator.plan(input)?;
-        let factor = plan.period().unwrap_or(1);
-        ensure!((1..=MAX_GROUP).contains(&factor), Pipeline, "`decimate` must be from 1 to {MAX_GROUP}, not {factor}");
+        let Rate { up, down, offset } = plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
+        ensure!((1..=MAX_GROUP).contains(&down), Pipeline, "`decimate` must be from 1 to {MAX_GROUP}, not {down}");
+        ensure!(
+            up > 0 && up.saturating_mul(offset.max(1)) <= MAX_GROUP,
+            Pipeline,
+            "a rate's `up` must be at least 1, and times its offset at most {MAX_GROUP}, not {up} × {offset}"
+        );
         ensure!(
             plan.history <= MAX_SLOT_RECORDS,
             Pipeline,
             "history is at most {MAX_SLOT_RECORDS} records, not {}",
             plan.history
         );
-        let output = plan.output.clone().unwrap_or_else(|| input.slowed(factor));
+        let resampled = || input.with_rate(input.rate().map(|hz| hz * up as f64 / down as f64));
+        let output = plan.output.clone().unwrap_or_else(resampled);
         output.check()?;
         check_per_sample_plan(&plan, input, &output)?;
         let divides = |bytes: usize, shape: &Shape| bytes > 0 && shape.record_bytes().is_multiple_of(bytes);
@@ -60,7 +66,8 @@ impl Stage {
 
     /// Whether the stage has to know where in the stream a slot lies.
     pub fn is_positioned(&self) -> bool {
-        self.plan.period().is_some_and(|factor| factor > 1) || self.wgsl.imports.contains(&"stream_position")
+        self.plan.rate().is_some_and(|rate| rate.down > 1 || rate.offset > 0)
+            || self.wgsl.imports.contains(&"stream_position")
     }
 
     fn awaits_end(&self) -> bool {
@@ -71,7 +78,7 @@ impl Stage {
 fn check_per_sample_plan(plan: &Plan, input: &Shape, output: &Shape) -> Result<()> {
     let keeps_shape = match plan.kernel {
         Kernel::Workgroup { .. } => return Ok(()),
-        Kernel::Map => plan.period() == Some(1) && output.channels() == input.channels(),
+        Kernel::Map => plan.rate() == Some(Rate::ONE_FOR_ONE) && output.channels() == input.channels(),
         Kernel::Filter => {
             ensure!(
                 input.channels() == 1,
@@ -79,7 +86,7 @@ fn check_per_sample_plan(plan: &Plan, input: &Shape, output: &Shape) -> Result<(
                 "filtering {} channels apart would leave them with different lengths: filter a stream of one channel",
                 input.channels()
             );
-            plan.period().is_none() && (output.element(), output.channels()) == (input.element(), 1)
+            plan.rate().is_none() && (output.element(), output.channels()) == (input.element(), 1)
         }
     };
     ensure!(
@@ -134,7 +141,7 @@ impl Chain {
     /// Whether each slot needs something that only the slot before it can leave. Past a stage whose
     /// count depends on the data, the host knows neither positions nor history.
     pub fn is_sequential(&self) -> bool {
-        let mut after_variable = self.stages.iter().skip_while(|stage| stage.plan.period().is_some()).skip(1);
+        let mut after_variable = self.stages.iter().skip_while(|stage| stage.plan.rate().is_some()).skip(1);
         self.stages.iter().any(|stage| !stage.plan.state.is_empty())
             || after_variable.any(|stage| stage.plan.history > 0 || stage.is_positioned())
     }

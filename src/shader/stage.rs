@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::{Arena, constants, fault_code};
 use crate::Element;
-use crate::operator::TEAM_WGSL;
 use crate::operator::plan::Kernel;
+use crate::operator::{Rate, TEAM_WGSL};
 use crate::pipeline::Layout;
 use crate::pipeline::wgsl::{SampleType, names};
 use crate::ring::Fault;
@@ -85,11 +85,14 @@ fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
     let stage = &stages[index];
     let next = (index + 1..stages.len()).find(|&later| !stages[later].is_map()).unwrap_or(stages.len());
     let (output, stored_words) = (layout.windows[next], stages[next - 1].output.element().words());
+    let rate = stage.plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
     let mut wgsl = constants(
         &[
             ("STAGE", index),
             ("FAULT_BAD_COUNT", fault_code(Fault::BadCount(index))),
-            ("PERIOD", stage.plan.period().unwrap_or(1)),
+            ("UP", rate.up),
+            ("DOWN", rate.down),
+            ("FIRST_DUE", rate.offset * rate.up),
             ("LEAD", layout.windows[index].lead),
             ("RECORD_WORDS", stage.input.record_words()),
             ("INPUT_AT", spans.input.at),
@@ -109,7 +112,7 @@ fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
             ("STORED_WORDS", stored_words),
         ],
         &[
-            ("FIXED_RATE", stage.plan.period().is_some()),
+            ("FIXED_RATE", stage.plan.rate().is_some()),
             ("CARRIES_POSITION", layout.sequential && stage.is_positioned()),
         ],
     );

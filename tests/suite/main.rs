@@ -13,5 +13,6 @@ mod pipeline_errors;
 mod random_pipelines;
 mod reference;
 mod signal_operators;
+mod spectrum;
 mod steady_state;
 mod switching;

@@ -1,6 +1,9 @@
 //! Textbook definitions in double precision, which share no code with the operators, and test signals.
 
+use std::f64::consts::PI;
+
 use fastrand::Rng;
+use rustfft::num_complex::Complex64;
 
 pub fn noise(len: usize, seed: u64) -> Vec<f32> {
     let mut rng = Rng::with_seed(seed);
@@ -59,4 +62,35 @@ pub fn grouped<T: Copy>(x: &[T], size: usize, fold: impl Fn(T, T) -> T) -> Vec<T
 pub fn crc32(bytes: &[u8]) -> u32 {
     let shift = |crc: u32, _| if crc & 1 == 1 { crc >> 1 ^ 0xedb8_8320 } else { crc >> 1 };
     !bytes.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift))
+}
+
+/// One channel, real or complex.
+pub type Signal = Vec<Complex64>;
+
+/// The channels of an interleaved stream whose samples have this many parts.
+pub fn channels_of(stream: &[f32], channels: usize, parts: usize) -> Vec<Signal> {
+    let sample = |x: &[f32]| Complex64::new(x[0].into(), x.get(1).map_or(0.0, |&im| im.into()));
+    (0..channels).map(|channel| stream.chunks(parts).skip(channel).step_by(channels).map(sample).collect()).collect()
+}
+
+pub fn interleaved(channels: &[Signal], parts: usize) -> Vec<f64> {
+    let records = (0..channels[0].len()).flat_map(|i| channels.iter().map(move |channel| channel[i]));
+    records.flat_map(|z| [z.re, z.im].into_iter().take(parts)).collect()
+}
+
+pub fn hann(size: usize) -> Vec<f64> {
+    (0..size).map(|n| (PI * n as f64 / size as f64).sin().powi(2)).collect()
+}
+
+/// The first `bins` of each mean of `average` power spectra, one after another.
+pub fn spectra(window: &[f64], hop: usize, average: usize, bins: usize, x: &[Complex64]) -> Signal {
+    let fft = rustfft::FftPlanner::new().plan_fft_forward(window.len());
+    let transform = |frame: &[Complex64]| {
+        let mut frame: Signal = frame.iter().zip(window).map(|(x, weight)| x * weight).collect();
+        fft.process(&mut frame);
+        frame
+    };
+    let frames: Vec<Signal> = x.windows(window.len()).step_by(hop).map(transform).collect();
+    let mean = |group: &[Signal], bin: usize| group.iter().map(|z| z[bin].norm_sqr()).sum::<f64>() / average as f64;
+    frames.chunks_exact(average).flat_map(|group| (0..bins).map(move |bin| mean(group, bin).into())).collect()
 }

@@ -85,7 +85,7 @@ impl Readback {
             let result = Descriptor(word(geometry.result_at(place)));
             let bytes = result.records() * layout.chain.slot_output().record_bytes();
             if bytes > layout.output_bytes(Descriptor::of_input(input).records()) {
-                let culprit = layout.chain.stages.iter().rposition(|stage| stage.plan.period().is_none());
+                let culprit = layout.chain.stages.iter().rposition(|stage| stage.plan.rate().is_none());
                 return Fault::BadCount(culprit.unwrap_or(0)).into();
             }
             output[..bytes].copy_from_slice(&view[geometry.output_at(place)..][..bytes]);

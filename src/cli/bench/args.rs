@@ -23,7 +23,7 @@ const TOUR_RATES: [f64; 3] = [5e3, 50e3, 500e3];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// scale (x*2+1), mix (heavy arithmetic), fir (63 taps), or a pipeline file [default: scale,mix]
+    /// scale (x*2+1), mix (heavy arithmetic), fir (63 taps), spectrum (1,024 points), or a pipeline file [default: scale,mix]
     #[arg(long, value_name = "W,…", value_delimiter = ',')]
     pub workload: Vec<String>,
     /// [default: all but auto, and per-batch with copy memory too]

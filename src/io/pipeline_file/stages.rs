@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::table::{Table, Text, Value};
 use crate::io::{numbers, read_text};
-use crate::operator::{Convert, Crc32, Filter, Fir, Iir, Magnitude, Map, Operator, Reduce, Scan};
+use crate::operator::{Convert, Crc32, Filter, Fir, Iir, Magnitude, Map, Operator, Reduce, Scan, Spectrum, Window};
 use crate::{Element, Result};
 
 /// Where a stage's WGSL was written.
@@ -20,7 +20,7 @@ type Parsed = Result<(Box<dyn Operator>, Code)>;
 type Parser = fn(&Table, &Path) -> Parsed;
 
 /// Each `op`, with its keys and its parser.
-const OPS: [(&str, (&[&str], Parser)); 8] = [
+const OPS: [(&str, (&[&str], Parser)); 9] = [
     ("wgsl", (&["kind", "output", "code", "file", "cost"], wgsl)),
     ("convert", (&["to", "offset", "scale"], convert)),
     ("fir", (&["taps", "decimate"], fir)),
@@ -29,6 +29,7 @@ const OPS: [(&str, (&[&str], Parser)); 8] = [
     ("reduce", (&["size", "how"], reduce)),
     ("crc32", (&["size"], |table, _| plain(Crc32::new(table.require("size")?.count()?)))),
     ("magnitude", (&[], |_, _| plain(Magnitude::new()))),
+    ("spectrum", (&["size", "hop", "window", "average", "db"], spectrum)),
 ];
 
 const TYPES: [(&str, Element); 7] = [
@@ -39,6 +40,17 @@ const TYPES: [(&str, Element); 7] = [
     ("f32", Element::F32),
     ("cf32", Element::Complex),
     ("vec2f", Element::Complex),
+];
+
+/// SciPy's names, and the usual one for its `boxcar`.
+const WINDOWS: [(&str, Window); 7] = [
+    ("hann", Window::Hann),
+    ("hamming", Window::Hamming),
+    ("blackman", Window::Blackman),
+    ("blackmanharris", Window::BlackmanHarris),
+    ("flattop", Window::FlatTop),
+    ("rectangular", Window::Rectangular),
+    ("boxcar", Window::Rectangular),
 ];
 
 /// `folder` is where the files that the stage names are looked for.
@@ -84,7 +96,7 @@ fn convert(table: &Table, _: &Path) -> Parsed {
 
 fn fir(table: &Table, folder: &Path) -> Parsed {
     let taps: Vec<f32> = rows(table.require("taps")?, folder)?.into_iter().flatten().map(|tap| tap as f32).collect();
-    plain(Fir::new(taps).decimate(table.get("decimate").map_or(Ok(1), |factor| factor.count())?))
+    plain(Fir::new(taps).decimate(count_or(table, "decimate", 1)?))
 }
 
 fn iir(table: &Table, folder: &Path) -> Parsed {
@@ -111,6 +123,18 @@ fn reduce(table: &Table, _: &Path) -> Parsed {
     let ways = [("sum", Reduce::sum as fn(_) -> _), ("min", Reduce::min), ("max", Reduce::max)];
     let how = table.get("how").map_or(Ok(ways[0].1), |how| how.one_of(&ways))?;
     plain(how(table.require("size")?.count()?))
+}
+
+fn spectrum(table: &Table, _: &Path) -> Parsed {
+    let size = table.require("size")?.count()?;
+    let window = table.get("window").map_or(Ok(Window::default()), |window| window.one_of(&WINDOWS))?;
+    let flag = |db: Value| db.raw.get_ref().as_bool().ok_or_else(|| db.expected("true or false, with no quotes"));
+    let spectrum = Spectrum::new(size).hop(count_or(table, "hop", size)?).window(window);
+    plain(spectrum.average(count_or(table, "average", 1)?).db(table.get("db").map_or(Ok(false), flag)?))
+}
+
+fn count_or(table: &Table, key: &'static str, default: usize) -> Result<usize> {
+    table.get(key).map_or(Ok(default), |value| value.count())
 }
 
 /// Reads the file that a value names. An error with no line of its own is shown at the value.

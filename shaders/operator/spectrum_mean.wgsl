@@ -1,0 +1,46 @@
+// One spectrum for each AVERAGE frames. Each bin of each channel has a sum and what its rounding lost,
+// in the state if CARRIED and else in the scratch.
+
+fn sum_word(i: u32) -> u32 {
+    if CARRIED {
+        return state(i);
+    }
+    return scratch(SUMS_AT + i);
+}
+
+fn set_sum_word(i: u32, value: f32) {
+    if CARRIED {
+        set_state(i, bitcast<u32>(value));
+    } else {
+        set_scratch(SUMS_AT + i, bitcast<u32>(value));
+    }
+}
+
+// Hides a value from the optimiser, which would otherwise simplify rounding errors to zero.
+fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ param(0u)); }
+
+// Kahan's sum.
+fn added(total: vec2f, x: f32) -> vec2f {
+    let step = opaque(x + total.y);
+    let sum = opaque(total.x + step);
+    return vec2f(sum, select(0.0, step - opaque(sum - total.x), bitcast<u32>(sum) < 0x7f800000u));
+}
+
+fn finish(thread: u32, first_frame: u32, first_job: u32, jobs: u32) {
+    for (var i = thread; i < min(jobs, CHANNELS) * BINS; i += THREADS) {
+        let bin = i % BINS;
+        let channel = (first_job + i / BINS) % CHANNELS;
+        let at = 2u * (channel * BINS + bin);
+        var total = bitcast<vec2f>(vec2u(sum_word(at), sum_word(at + 1u)));
+        for (var side = i / BINS; side < jobs; side += CHANNELS) {
+            let frame = first_frame + (first_job + side) / CHANNELS;
+            total = added(select(total, vec2f(), frame % AVERAGE == 0u), power(side, bin));
+            if frame % AVERAGE == AVERAGE - 1u {
+                output_bin(frame / AVERAGE, bin, channel, total.x / f32(AVERAGE));
+            }
+        }
+        set_sum_word(at, total.x);
+        set_sum_word(at + 1u, total.y);
+    }
+    storageBarrier();
+}

@@ -1,0 +1,135 @@
+//! The spectrum against rustfft in double precision.
+
+use bytemuck::{cast_slice, pod_collect_to_vec};
+use fastrand::Rng;
+use ringmill::operator::{Spectrum, Window};
+use ringmill::{Backend, Element, Mode, Options, Pipeline, Shape};
+
+use crate::reference::{channels_of, hann, interleaved, noise, spectra};
+use crate::setups::{conform, cramped, options, random_cut, run, within};
+
+on_every_backend!(
+    every_size,
+    overlapping_frames_of_several_channels,
+    any_hop_and_mean_on_several_lanes,
+    the_longest_frames_on_one_lane_and_on_several,
+    a_long_mean_is_carried_and_does_not_drift,
+    decibels_floor_silence_and_pass_nan_on,
+);
+
+const REAL: usize = 1;
+const COMPLEX: usize = 2;
+
+struct Case {
+    pipeline: Pipeline<u8, u8>,
+    stream: Vec<f32>,
+    expected: Vec<f64>,
+}
+
+impl Case {
+    /// A stream of noise with this many spectra, and most of one more.
+    fn new(parts: usize, channels: usize, [size, hop, average]: [usize; 3], count: usize) -> Self {
+        let records = size + hop * (average * (count + 1) - 1) - 1;
+        let stream = noise(records * channels * parts, size as u64);
+        let (element, bins) = if parts == REAL { (Element::F32, size / 2 + 1) } else { (Element::Complex, size) };
+        let definition = |x: &Vec<_>| spectra(&hann(size), hop, average, bins, x);
+        let expected =
+            interleaved(&channels_of(&stream, channels, parts).iter().map(definition).collect::<Vec<_>>(), 1);
+        assert_eq!(expected.len(), count * bins * channels);
+        let stages = Pipeline::untyped(Shape::new(element).with_channels(channels));
+        Self {
+            pipeline: stages.stage(Spectrum::new(size).hop(hop).average(average)).build().unwrap(),
+            stream,
+            expected,
+        }
+    }
+
+    fn differs(&self, output: &[u8]) -> Option<String> {
+        within(2e-6, &self.expected)(&pod_collect_to_vec(output))
+    }
+
+    /// Returns the lanes that it ran on.
+    #[track_caller]
+    fn check(&self, options: Options, batch_records: Option<usize>) -> usize {
+        let (engine, bytes) = (options.open(&self.pipeline).unwrap(), cast_slice(&self.stream));
+        let (lanes, record_bytes) = (engine.control().info().lanes, self.pipeline.input().record_bytes());
+        let batches = match batch_records {
+            Some(records) => bytes.chunks(records * record_bytes).collect(),
+            None => random_cut(bytes, record_bytes, &mut Rng::with_seed(1)),
+        };
+        assert_eq!(self.differs(&run(engine, &batches).unwrap()), None, "{:?}", self.pipeline.output());
+        lanes
+    }
+}
+
+fn wide(backend: Backend) -> Options {
+    options(backend).threads((backend == Backend::Gpu).then_some(256))
+}
+
+fn every_size(backend: Backend) {
+    for (bits, parts) in (4..=16).flat_map(|bits| [(bits, REAL), (bits, COMPLEX)]) {
+        // Each size takes a kernel of its own, and a real frame's passes are those of half as long a complex one.
+        if backend == Backend::Cpu || (parts == REAL) == (bits % 4 < 2) {
+            let options = if bits % 3 == 0 { options(backend) } else { wide(backend) };
+            Case::new(parts, 1, [1 << bits, 1 << bits, 1], (8192 >> bits) + 1).check(options, Some(30_000));
+        }
+    }
+}
+
+fn overlapping_frames_of_several_channels(backend: Backend) {
+    let case = Case::new(REAL, 3, [64, 24, 1], 200);
+    conform(backend, &case.pipeline, cast_slice(&case.stream), |output| case.differs(output));
+}
+
+fn any_hop_and_mean_on_several_lanes(backend: Backend) {
+    for (case, options) in [
+        (Case::new(COMPLEX, 1, [32, 1, 1], 500), cramped(backend)),
+        (Case::new(COMPLEX, 2, [256, 1001, 1], 20), cramped(backend)),
+        (Case::new(REAL, 3, [128, 50, 7], 30), wide(backend).lanes(3)),
+        (Case::new(COMPLEX, 2, [4096, 700, 5], 3), cramped(backend)),
+    ] {
+        assert_eq!(case.check(options, None), 3);
+    }
+}
+
+fn the_longest_frames_on_one_lane_and_on_several(backend: Backend) {
+    let case = Case::new(COMPLEX, 2, [65_536, 20_000, 1], 4);
+    assert_eq!(case.check(options(backend).lanes(1).mode(Mode::PerBatch), Some(50_000)), 1);
+    assert!(case.check(options(backend).lanes(4).workgroups(2).mode(Mode::PerBatch), Some(50_000)) > 1);
+}
+
+fn a_long_mean_is_carried_and_does_not_drift(backend: Backend) {
+    assert_eq!(Case::new(COMPLEX, 3, [64, 900, 60], 3).check(wide(backend).lanes(3), None), 1);
+
+    // A plain f32 sum of this many equal powers is out by a part in a thousand.
+    let spectrum = Spectrum::new(16).hop(1).average(300_000).window(Window::Rectangular);
+    let pipeline = Pipeline::<f32, f32>::builder().stage(spectrum).build().unwrap();
+    let output = run(options(backend).open(&pipeline).unwrap(), &[&vec![0.7; 300_015]]).unwrap();
+    assert!(output.len() == 9 && (output[0] / 11.2f32.powi(2) - 1.0).abs() < 1e-6, "{output:?}");
+}
+
+fn decibels_floor_silence_and_pass_nan_on(backend: Backend) {
+    let spectrum = Spectrum::new(16).window(Window::Rectangular).db(true);
+    let pipeline = Pipeline::<f32, f32>::builder().stage(spectrum).build().unwrap();
+    let stream = [[0.625; 16], [0.0; 16], [f32::NAN; 16], [6.25; 16]];
+    let output = run(options(backend).open(&pipeline).unwrap(), &[stream.as_flattened()]).unwrap();
+    let first_bins: Vec<f32> = output.iter().copied().step_by(9).collect();
+    assert_eq!(format!("{first_bins:.3?}"), "[20.000, -379.298, NaN, 40.000]");
+}
+
+#[test]
+fn windows_are_scipys() {
+    // `get_window(name, 16)[3]`, which an impulse at that place shows in every bin.
+    for (window, weight) in [
+        (Window::Rectangular, 1.0),
+        (Window::Hann, 0.3086582838),
+        (Window::Hamming, 0.3639656211),
+        (Window::Blackman, 0.1720897413),
+        (Window::BlackmanHarris, 0.0827803737),
+        (Window::FlatTop, -0.0626968338),
+    ] {
+        let pipeline = Pipeline::<f32, f32>::builder().stage(Spectrum::new(16).window(window)).build().unwrap();
+        let impulse: Vec<f32> = (0..16).map(|n| f32::from(n == 3)).collect();
+        assert_eq!(within(1e-6, &[weight * weight; 9])(&pipeline.evaluate(&impulse).unwrap()), None, "{window:?}");
+    }
+}
