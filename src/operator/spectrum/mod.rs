@@ -3,6 +3,7 @@
 mod fft;
 mod kernel;
 mod twin;
+mod vector;
 mod window;
 
 pub use window::Window;
