@@ -23,6 +23,8 @@ pub const MAX_ARENA_BYTES: usize = 2 << 30;
 pub const MAX_THREADS: usize = 1024;
 /// Far above any FIR that is better run directly than through an FFT.
 pub const MAX_TAPS: usize = 1 << 20;
+/// A resampler's filter has about 21 taps for each, which has to stay under `MAX_TAPS`.
+pub const MAX_RESAMPLE_FACTOR: usize = 1 << 15;
 /// A filter of order 2,048.
 pub const MAX_SECTIONS: usize = 1024;
 /// A group's length plus a slot's must stay within 32 bits.
@@ -37,6 +39,12 @@ pub const FFT_ROUND_COST: u64 = 1 << 13;
 pub const MAX_MEAN_SPAN_BYTES: usize = 1 << 20;
 /// What one slot of each lane may hold in all, where slots grow to a frame. Rings are pinned memory.
 pub const LONG_SLOTS_BYTES: usize = 4 << 20;
+/// When a spectrogram has this many columns, pairs are merged. Half is still more than it has pixels.
+#[cfg(feature = "cli")]
+pub const SPECTROGRAM_COLUMNS: usize = 4096;
+/// Each has a panel, and this many make a picture 2,500 pixels high from 64 MiB of columns.
+#[cfg(feature = "cli")]
+pub const MAX_SPECTROGRAM_CHANNELS: usize = 16;
 
 /// Large enough to hide a slot's fixed cost, small enough to stay in a core's cache.
 pub const DEFAULT_SLOT_BYTES: usize = 64 << 10;

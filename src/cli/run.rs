@@ -90,8 +90,9 @@ pub fn main(args: &Args) -> Result<()> {
     args.check()?;
     let mut pipeline_file = PipelineFile::read(&args.pipeline)?;
     let mut source = Source::open(file(&args.input), args.input_format, &pipeline_file.input)?;
+    [&args.output, &args.stats].into_iter().filter_map(file).try_for_each(|path| source.check_is_not(path))?;
     let pipeline = pipeline_file.build(source.shape.clone())?;
-    let mut sink = Sink::new(file(&args.output), args.output_format, pipeline.output())?;
+    let mut sink = Sink::new(file(&args.output), args.output_format, &pipeline)?;
     let engine = args.engine.options().open(&pipeline).map_err(|error| pipeline_file.locate(error))?;
 
     let control = engine.control().clone();

@@ -18,6 +18,9 @@ pub enum Format {
     Cs8,
     Cs16,
     Cf32,
+    #[value(aliases = ["sigmf-meta", "sigmf-data"])]
+    Sigmf,
+    Png,
 }
 
 /// How one real number is stored. All but `Raw` stand for an f32.
@@ -30,6 +33,25 @@ pub enum Coding {
     /// Two's complement in this many bytes, with full scale at 1.
     Signed(usize),
     Double,
+}
+
+/// How stored numbers differ from what their [`Coding`] says.
+#[derive(Clone, Copy, Default)]
+pub struct Quirks {
+    pub is_big_endian: bool,
+    /// Whether zero is half way up the range, and not in two's complement.
+    pub is_unsigned: bool,
+}
+
+impl Quirks {
+    pub fn undo(self, coding: Coding, stored: &mut [u8]) {
+        if self.is_big_endian {
+            stored.chunks_exact_mut(coding.bytes()).for_each(<[u8]>::reverse);
+        }
+        if self.is_unsigned {
+            stored.chunks_exact_mut(coding.bytes()).for_each(|number| number[coding.bytes() - 1] ^= 0x80);
+        }
+    }
 }
 
 impl Format {
@@ -64,7 +86,7 @@ impl Format {
     /// The stream's type and its coding, for the formats with no header.
     pub fn headerless(self) -> Option<(Element, Coding)> {
         Some(match self {
-            Self::Wav => return None,
+            Self::Wav | Self::Sigmf | Self::Png => return None,
             Self::U8 => (Element::U8, Coding::Raw(1)),
             Self::I16 => (Element::I16, Coding::Raw(2)),
             Self::I32 => (Element::I32, Coding::Raw(4)),

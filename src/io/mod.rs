@@ -3,8 +3,10 @@
 mod format;
 mod numbers;
 pub mod pipeline_file;
+mod sigmf;
 mod sink;
 mod source;
+pub mod spectrogram;
 mod wav;
 
 pub use format::Format;

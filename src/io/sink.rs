@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::format::{Coding, Format};
+use super::spectrogram::Spectrogram;
 use super::{failed, wav};
 use crate::error::{ensure, error};
-use crate::{Result, Shape};
+use crate::{Pipeline, Result, Shape};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -19,6 +20,8 @@ pub struct Sink {
     file: Option<File>,
     /// The stream's shape, if it goes into a WAV file.
     wav: Option<Shape>,
+    /// Takes the stream in, if it is to be drawn at the end.
+    picture: Option<Spectrogram>,
     coding: Coding,
     stored: Vec<u8>,
     data_bytes: u64,
@@ -28,12 +31,19 @@ pub struct Sink {
 
 impl Sink {
     /// Checks that the format can hold the stream. With no path and no format, samples go out raw.
-    pub fn new(path: Option<&Path>, format: Option<Format>, shape: &Shape) -> Result<Self> {
-        let element = shape.element();
+    pub fn new(path: Option<&Path>, format: Option<Format>, pipeline: &Pipeline<u8, u8>) -> Result<Self> {
+        let (shape, element) = (pipeline.output(), pipeline.output().element());
         let format = Format::choose(format, path, "--output-format")?.or(Format::native_to(element));
         let format = format
             .ok_or_else(|| error!(Options, "no format holds {element}: end the pipeline with a map to a number"))?;
+        ensure!(
+            format != Format::Sigmf,
+            Options,
+            "SigMF can be read but not written: write a .{element} file, or give --output-format"
+        );
+        let picture = (format == Format::Png).then(|| Spectrogram::new(&pipeline.chain)).transpose()?;
         let (coding, wav) = match format.headerless() {
+            None if picture.is_some() => (Coding::Raw(1), None),
             None => (Coding::Raw(element.bytes()), Some(wav::header(shape, None).map(|_| shape.clone())?)),
             Some((stored, coding)) => {
                 ensure!(
@@ -51,7 +61,17 @@ impl Sink {
             "samples are binary and standard output is a terminal: give -o FILE, or a pipe"
         );
         let path = path.map(Path::to_owned);
-        Ok(Self { path, output: None, file: None, wav, coding, stored: Vec::new(), data_bytes: 0, is_abandoned: false })
+        Ok(Self {
+            path,
+            output: None,
+            file: None,
+            wav,
+            picture,
+            coding,
+            stored: Vec::new(),
+            data_bytes: 0,
+            is_abandoned: false,
+        })
     }
 
     /// The rate that the header states, where WAV's whole numbers cannot hold the stream's.
@@ -90,6 +110,10 @@ impl Sink {
     }
 
     pub fn write(&mut self, stream: &[u8]) -> Result<()> {
+        if let Some(picture) = &mut self.picture {
+            picture.add(stream);
+            return Ok(());
+        }
         if self.output.is_none() {
             self.open()?;
         }
@@ -106,6 +130,9 @@ impl Sink {
 
     /// Leaves a valid file with everything written so far.
     pub fn close(&mut self) -> Result<()> {
+        if let Some(picture) = self.picture.take() {
+            self.write(&picture.png()?)?;
+        }
         self.flush()?;
         let (Some(shape), Some(mut file)) = (&self.wav, self.file.take()) else { return Ok(()) };
         let header = wav::header(shape, Some(self.data_bytes))?;

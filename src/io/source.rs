@@ -1,12 +1,12 @@
 //! Reads a signal in constant memory.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
-use super::format::{Coding, Format};
+use super::format::{Coding, Format, Quirks};
 use super::pipeline_file::Declared;
-use super::{failed, wav};
+use super::{failed, sigmf, wav};
 use crate::error::{ensure, error};
 use crate::{Element, Result, Shape};
 
@@ -16,7 +16,10 @@ pub struct Source {
     pub file_bytes: Option<u64>,
     name: String,
     input: Box<dyn Read>,
+    /// The files of a recording that has several.
+    parts: Vec<PathBuf>,
     coding: Coding,
+    quirks: Quirks,
     stored_record_bytes: usize,
     /// The offset in the input of the first byte of `stored`, and of the end that a header promised.
     offset: u64,
@@ -32,20 +35,35 @@ impl Source {
     /// Opens a file, or standard input, and reads its header if it has one.
     pub fn open(path: Option<&Path>, format: Option<Format>, declared: &Declared) -> Result<Self> {
         let format = Format::choose(format, path, "--input-format")?;
+        ensure!(
+            format != Some(Format::Png),
+            Options,
+            "a PNG file can be written but not read: give a signal as the input"
+        );
+        let recording = (format == Some(Format::Sigmf)).then(|| sigmf::open(path, declared)).transpose()?;
+        let (path, skipped) = recording.as_ref().map_or((path, 0), |found| (Some(&found.data), found.header.data_at));
         let name = path.map_or("standard input".into(), |path| path.display().to_string());
         let (mut input, file_bytes): (Box<dyn Read>, _) = match path {
             None => (Box::new(io::stdin().lock()), None),
             Some(path) => {
-                let file = File::open(path).map_err(|cause| failed("open", &name, cause))?;
+                let mut file = File::open(path).map_err(|cause| failed("open", &name, cause))?;
+                if skipped > 0 {
+                    file.seek(SeekFrom::Start(skipped)).map_err(|cause| failed("read", &name, cause))?;
+                }
                 let bytes = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
                 (Box::new(file), bytes)
             }
         };
-        let header = match format.and_then(Format::headerless) {
-            Some((element, coding)) => {
+        let (mut parts, mut quirks) = (Vec::new(), Quirks::default());
+        let header = match (recording, format.and_then(Format::headerless)) {
+            (Some(recording), _) => {
+                (parts, quirks) = (vec![recording.metadata, recording.data], recording.quirks);
+                recording.header
+            }
+            (None, Some((element, coding))) => {
                 wav::Header { shape: declared.shape(element), coding, data_at: 0, data_bytes: None }
             }
-            None => {
+            (None, None) => {
                 let header = wav::read_header(&mut input, file_bytes).map_err(|why| match format {
                     Some(_) => error!(Io, "cannot read {name} as WAV: {why}"),
                     None => error!(
@@ -73,7 +91,20 @@ impl Source {
             floats: Vec::new(),
             file_bytes,
             name,
+            parts,
+            quirks,
         })
+    }
+
+    /// Refuses to write over a file that the input consists of, though the user did not name it.
+    pub fn check_is_not(&self, output: &Path) -> Result<()> {
+        ensure!(
+            !self.parts.iter().any(|part| same_file::is_same_file(part, output).unwrap_or(false)),
+            Options,
+            "{} is part of the input, which writing would destroy: name another file",
+            output.display()
+        );
+        Ok(())
     }
 
     /// The next records, as the stream's bytes; none at the end. A file gives `most` records at a time,
@@ -95,6 +126,7 @@ impl Source {
         if self.lent == 0 {
             self.check_end()?;
         }
+        self.quirks.undo(self.coding, &mut self.stored[..self.lent]);
         Ok(self.coding.decode(&self.stored[..self.lent], &mut self.floats))
     }
 

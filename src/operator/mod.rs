@@ -4,11 +4,14 @@
 //! means and serves the CPU back end. [`Map`] and [`Filter`] take a single WGSL function. For
 //! anything else, implement [`Operator`] and return a [`Plan`].
 
+mod band;
 mod call;
 mod convert;
 mod crc32;
+mod design;
 mod filter;
 mod fir;
+mod fm_demod;
 mod iir;
 mod magnitude;
 mod map;
@@ -17,15 +20,19 @@ mod number;
 pub(crate) mod plan;
 mod rate;
 mod reduce;
+mod resample;
 mod scan;
+mod shift;
 mod spectrum;
 
+pub use band::Band;
 pub use call::Call;
 pub(crate) use call::{Marks, RawCall, Twin};
 pub use convert::Convert;
 pub use crc32::Crc32;
 pub use filter::Filter;
 pub use fir::Fir;
+pub use fm_demod::FmDemod;
 pub use iir::Iir;
 pub use magnitude::Magnitude;
 pub use map::Map;
@@ -35,7 +42,10 @@ pub(crate) use number::{TEAM_WGSL, prefix_cost};
 pub use plan::{Load, Plan};
 pub(crate) use rate::Rate;
 pub use reduce::Reduce;
+pub use resample::Resample;
 pub use scan::Scan;
+pub use shift::Shift;
+pub(crate) use spectrum::Frames;
 pub use spectrum::{Spectrum, Window};
 
 use crate::{Result, Shape};

@@ -44,6 +44,15 @@ pub fn require_float(input: &Shape) -> Result<()> {
     }
 }
 
+pub fn require_rate(input: &Shape) -> Result<f64> {
+    input.rate().ok_or_else(|| {
+        error!(
+            Pipeline,
+            "needs to know the stream's rate: give `rate`, in Hz, in the pipeline's [input] or to its builder"
+        )
+    })
+}
+
 /// Real numbers in a record.
 pub fn components(input: &Shape) -> usize {
     input.channels() * if *input.element() == Element::Complex { 2 } else { 1 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::merge::MergeStep;
-use super::{Call, Merge, Rate, Twin};
+use super::{Call, Frames, Merge, Rate, Twin};
 use crate::Shape;
 
 /// The work whose cost an operator is asked to bound.
@@ -58,6 +58,9 @@ pub struct Plan {
     pub(crate) cost_per_sample: Option<u64>,
     pub(crate) twin: Option<Twin>,
     pub(crate) merge: Option<MergeStep>,
+    /// What a spectrum's output stands for, to draw it.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) frames: Option<Frames>,
 }
 
 impl Plan {
@@ -74,6 +77,7 @@ impl Plan {
             cost_per_sample: None,
             twin: None,
             merge: None,
+            frames: None,
         }
     }
 

@@ -10,6 +10,7 @@ mod command;
 mod custom_operators;
 mod faults;
 mod pipeline_errors;
+mod radio_operators;
 mod random_pipelines;
 mod reference;
 mod signal_operators;

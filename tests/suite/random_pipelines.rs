@@ -3,15 +3,12 @@
 
 use fastrand::Rng;
 use ringmill::operator::{Convert, Filter, Fir, Iir, Map, Operator, Reduce, Scan};
-use ringmill::{Backend, Mode, Pipeline};
+use ringmill::{Backend, Pipeline};
 
 use crate::reference::{fir, grouped, per_channel, running, sosfilt};
-use crate::setups::{options, random_cut, run, within};
+use crate::setups::{random_cut, random_ring, run, seeds, within};
 
 on_every_backend!(any_chain_meets_its_definition);
-
-/// `RINGMILL_SEEDS` asks for a longer search.
-const SEEDS: u64 = 24;
 
 type Definition = Box<dyn Fn(&[f64]) -> Vec<f64>>;
 
@@ -39,7 +36,7 @@ fn random_stage(rng: &mut Rng, channels: usize) -> (Box<dyn Operator>, Definitio
 fn any_chain_meets_its_definition(backend: Backend) {
     let shrink =
         Map::new::<f32>("fn map(x: f32) -> f32 { return f32(i32(x) & 7); }").twin(|x: f32| (x as i32 & 7) as f32);
-    for seed in 0..std::env::var("RINGMILL_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap()) {
+    for seed in seeds(24) {
         let mut rng = Rng::with_seed(seed);
         let channels = [1, 1, 2, 5][rng.usize(..4)];
         let stream: Vec<f32> = (0..3000 * channels).map(|_| rng.u8(..8).into()).collect();
@@ -56,9 +53,7 @@ fn any_chain_meets_its_definition(backend: Backend) {
         if expected.is_empty() || expected.iter().any(|x| x.abs() > 1e6) {
             continue;
         }
-        let options = options(backend).mode(Mode::ALL[rng.usize(..2)]).lanes(rng.usize(1..5)).slots(2 << rng.u32(..3));
-        let options = options.slot_bytes(64 << rng.u32(..9)).first_cursor(u32::MAX - rng.u32(..20));
-        let options = options.threads((backend == Backend::Gpu && rng.bool()).then(|| 16 << rng.u32(..3)));
+        let options = random_ring(backend, &mut rng);
         let pipeline = stages.build().unwrap();
         let output = run(options.open(&pipeline).unwrap(), &random_cut(&stream, channels, &mut rng));
         let difference = output.map_or_else(|error| Some(error.to_string()), |output| within(0.0, &expected)(&output));

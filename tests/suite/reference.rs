@@ -94,3 +94,18 @@ pub fn spectra(window: &[f64], hop: usize, average: usize, bins: usize, x: &[Com
     let mean = |group: &[Signal], bin: usize| group.iter().map(|z| z[bin].norm_sqr()).sum::<f64>() / average as f64;
     frames.chunks_exact(average).flat_map(|group| (0..bins).map(move |bin| mean(group, bin).into())).collect()
 }
+
+/// Puts `up − 1` zeros after each sample, filters, and keeps one result in `down`.
+pub fn upfirdn(taps: &[f32], up: usize, down: usize, x: &[Complex64]) -> Signal {
+    let stuffed = |n: usize| if n.is_multiple_of(up) { x[n / up] } else { 0.0.into() };
+    let at = |n: usize| taps.iter().zip((0..=n).rev()).map(|(&tap, n)| stuffed(n) * f64::from(tap)).sum();
+    (0..x.len() * up).step_by(down).map(at).collect()
+}
+
+pub fn shifted(turns_a_sample: f64, x: &[Complex64]) -> Signal {
+    x.iter().enumerate().map(|(n, x)| x * Complex64::cis(2.0 * PI * turns_a_sample * n as f64)).collect()
+}
+
+pub fn phase_steps(x: &[Complex64]) -> Signal {
+    std::iter::once(0.0).chain(x.windows(2).map(|pair| (pair[1] / pair[0]).arg())).map(Complex64::from).collect()
+}

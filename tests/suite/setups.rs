@@ -56,6 +56,17 @@ pub fn matrix(backend: Backend) -> Vec<Options> {
     }
 }
 
+/// The seeds of a random test. `RINGMILL_SEEDS` asks for a longer search.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("RINGMILL_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
+pub fn random_ring(backend: Backend, rng: &mut Rng) -> Options {
+    let options = options(backend).mode(Mode::ALL[rng.usize(..2)]).lanes(rng.usize(1..5)).slots(2 << rng.u32(..3));
+    let options = options.slot_bytes(64 << rng.u32(..9)).first_cursor(u32::MAX - rng.u32(..20));
+    options.threads((backend == Backend::Gpu && rng.bool()).then(|| 16 << rng.u32(..3)))
+}
+
 /// Cuts a stream of whole records into batches: empty, tiny, and larger than a cramped ring.
 pub fn random_cut<'a, T>(mut stream: &'a [T], per_record: usize, rng: &mut Rng) -> Vec<&'a [T]> {
     let mut batches = Vec::new();

@@ -5,7 +5,10 @@ use std::path::Path;
 
 use super::table::{Table, Text, Value};
 use crate::io::{numbers, read_text};
-use crate::operator::{Convert, Crc32, Filter, Fir, Iir, Magnitude, Map, Operator, Reduce, Scan, Spectrum, Window};
+use crate::operator::{
+    Band, Convert, Crc32, Filter, Fir, FmDemod, Iir, Magnitude, Map, Operator, Reduce, Resample, Scan, Shift, Spectrum,
+    Window,
+};
 use crate::{Element, Result};
 
 /// Where a stage's WGSL was written.
@@ -20,7 +23,7 @@ type Parsed = Result<(Box<dyn Operator>, Code)>;
 type Parser = fn(&Table, &Path) -> Parsed;
 
 /// Each `op`, with its keys and its parser.
-const OPS: [(&str, (&[&str], Parser)); 9] = [
+const OPS: [(&str, (&[&str], Parser)); 15] = [
     ("wgsl", (&["kind", "output", "code", "file", "cost"], wgsl)),
     ("convert", (&["to", "offset", "scale"], convert)),
     ("fir", (&["taps", "decimate"], fir)),
@@ -30,7 +33,15 @@ const OPS: [(&str, (&[&str], Parser)); 9] = [
     ("crc32", (&["size"], |table, _| plain(Crc32::new(table.require("size")?.count()?)))),
     ("magnitude", (&[], |_, _| plain(Magnitude::new()))),
     ("spectrum", (&["size", "hop", "window", "average", "db"], spectrum)),
+    ("lowpass", (BAND_KEYS, |table, _| band(table, Band::lowpass(table.require("cutoff")?.number()?)))),
+    ("highpass", (BAND_KEYS, |table, _| band(table, Band::highpass(table.require("cutoff")?.number()?)))),
+    ("bandpass", (BAND_KEYS, bandpass)),
+    ("shift", (&["hz"], |table, _| plain(Shift::new(table.require("hz")?.number()?)))),
+    ("resample", (&["up", "down"], resample)),
+    ("fm-demod", (&["deviation"], |table, _| plain(FmDemod::new(table.require("deviation")?.number()?)))),
 ];
+
+const BAND_KEYS: &[&str] = &["cutoff", "transition", "decimate"];
 
 const TYPES: [(&str, Element); 7] = [
     ("u8", Element::U8),
@@ -131,6 +142,26 @@ fn spectrum(table: &Table, _: &Path) -> Parsed {
     let flag = |db: Value| db.raw.get_ref().as_bool().ok_or_else(|| db.expected("true or false, with no quotes"));
     let spectrum = Spectrum::new(size).hop(count_or(table, "hop", size)?).window(window);
     plain(spectrum.average(count_or(table, "average", 1)?).db(table.get("db").map_or(Ok(false), flag)?))
+}
+
+fn band(table: &Table, band: Band) -> Parsed {
+    let transition = table.get("transition").map(|hz| hz.number()).transpose()?;
+    plain(transition.into_iter().fold(band, Band::transition).decimate(count_or(table, "decimate", 1)?))
+}
+
+fn bandpass(table: &Table, _: &Path) -> Parsed {
+    let cutoff = table.require("cutoff")?;
+    match cutoff.list().as_deref() {
+        Some([low, high]) => band(table, Band::bandpass(low.number()?, high.number()?)),
+        _ => Err(cutoff.expected("two numbers of Hz, like [300, 3400]")),
+    }
+}
+
+fn resample(table: &Table, _: &Path) -> Parsed {
+    if table.get("down").is_none() {
+        table.require("up")?;
+    }
+    plain(Resample::new(count_or(table, "up", 1)?, count_or(table, "down", 1)?))
 }
 
 fn count_or(table: &Table, key: &'static str, default: usize) -> Result<usize> {

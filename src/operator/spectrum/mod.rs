@@ -118,13 +118,14 @@ impl Operator for Spectrum {
         let weights: Vec<f32> = window.samples(size).map(|x| if is_complex { x } else { x / 2.0 } as f32).collect();
         let twiddles: Vec<f32> = (0..=size / 2).flat_map(|k| fft::twiddle(k, size)).collect();
         let (fft, Rate { up, down, offset }) = (Fft::new(&weights, is_complex), frames.rate());
-        Ok(Plan::workgroup(&frames.wgsl(), move |load| frames.cost(load))
+        let plan = Plan::workgroup(&frames.wgsl(), move |load| frames.cost(load))
             .output(input.slowed(down).with_element(Element::F32).with_channels(bins * channels))
             .fixed_rate(up, down, offset)
             .history(frames.history())
             .params(&[&[0.0], &weights[..], &twiddles].concat())
             .state(&vec![0u32; if is_carried { frames.sum_words() } else { 0 }])
             .scratch(move |_| frames.scratch_words())
-            .twin(move |call| twin::run(&frames, &fft, call)))
+            .twin(move |call| twin::run(&frames, &fft, call));
+        Ok(Plan { frames: Some(frames), ..plan })
     }
 }

@@ -1,0 +1,66 @@
+//! Frequency demodulation.
+
+use std::f64::consts::TAU;
+
+use super::number::require_rate;
+use super::{Call, Operator, Plan};
+use crate::error::ensure;
+use crate::{Complex, Element, Result, Shape};
+
+/// The frequency of a complex signal, as the angle from each sample to the next. It is 1 at the deviation.
+///
+/// The result is 0 for the stream's first sample, and beside a sample that is zero.
+///
+/// ```
+/// use ringmill::{Complex, Pipeline, operator::FmDemod};
+///
+/// let pipeline = Pipeline::<Complex, f32>::builder().rate(4.0).stage(FmDemod::new(1.0)).build()?;
+/// assert_eq!(pipeline.evaluate(&[Complex { re: 1.0, im: 0.0 }, Complex { re: 0.0, im: 3.0 }])?, [0.0, 1.0]);
+/// # Ok::<(), ringmill::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FmDemod {
+    deviation: f64,
+}
+
+impl FmDemod {
+    /// A demodulator whose output is 1 at this many Hz.
+    pub fn new(deviation: f64) -> Self {
+        Self { deviation }
+    }
+}
+
+impl Operator for FmDemod {
+    fn name(&self) -> &str {
+        "fm-demod"
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        ensure!(
+            *input.element() == Element::Complex,
+            Pipeline,
+            "needs complex samples, but the stream is {}: read it as IQ pairs, or put a `shift` and a `lowpass` before it",
+            input.element()
+        );
+        let (deviation, channels) = (self.deviation, input.channels());
+        let gain = require_rate(input)? / (TAU * deviation);
+        ensure!(
+            gain > 0.0 && (gain as f32).is_normal(),
+            Pipeline,
+            "`deviation` must be a number of Hz above 0, not {deviation}"
+        );
+        let wgsl = include_str!("../../shaders/operator/fm_demod.wgsl");
+        Ok(Plan::workgroup(wgsl, move |load| load.strides(load.records * channels))
+            .output(input.with_element(Element::F32))
+            .history(1)
+            .params(&[gain as f32])
+            .twin(move |call: Call<Complex, f32>| {
+                for ((output, before), now) in call.output.iter_mut().zip(call.input).zip(&call.input[channels..]) {
+                    let [a, b, c, d] = [now.re, now.im, before.re, before.im].map(f64::from);
+                    // Adding zero clears the sign of a zero, which would make an angle of π out of nothing.
+                    *output = (gain * (b * c - a * d + 0.0).atan2(a * c + b * d + 0.0)) as f32;
+                }
+                call.records
+            }))
+    }
+}

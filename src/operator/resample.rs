@@ -1,0 +1,98 @@
+//! Rational resampling.
+
+use super::number::{components, require_float};
+use super::{Call, Operator, Plan, design};
+use crate::error::ensure;
+use crate::limits::MAX_RESAMPLE_FACTOR;
+use crate::{Result, Shape};
+
+/// The filter's length on each side, in samples at the lower rate, and its window. Both are SciPy's.
+const HALF_WIDTH: usize = 10;
+const KAISER_BETA: f64 = 5.0;
+
+/// Changes the rate of f32 or complex samples by `up / down`, through a polyphase filter.
+///
+/// It is SciPy's `resample_poly(x, up, down)`, as long and with the same filter. A stream cannot look
+/// ahead, so it comes `ceil(10 × max(up, down) / down)` outputs later.
+///
+/// ```
+/// use ringmill::{Pipeline, operator::Resample};
+///
+/// let pipeline = Pipeline::<f32, f32>::builder().rate(44_100.0).stage(Resample::new(48_000, 44_100)).build()?;
+/// assert_eq!(pipeline.output().rate(), Some(48_000.0));
+/// assert_eq!(pipeline.evaluate(&[1.0; 441])?.len(), 480);
+/// # Ok::<(), ringmill::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Resample {
+    up: usize,
+    down: usize,
+}
+
+impl Resample {
+    /// Yields `up` records for each `down`. Only their ratio matters.
+    pub fn new(up: usize, down: usize) -> Self {
+        Self { up, down }
+    }
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+/// The filter at `up` times the input's rate, padded to a whole delay in outputs and to whole steps of the WGSL.
+fn filter(up: usize, down: usize) -> Vec<f32> {
+    let half = if up == down { 0 } else { HALF_WIDTH * up.max(down) };
+    let mut taps = vec![0.0; half.next_multiple_of(down) - half];
+    taps.extend(
+        design::low_pass(half, 0.5 / up.max(down) as f64, KAISER_BETA).iter().map(|tap| (tap * up as f64) as f32),
+    );
+    taps.resize(taps.len().next_multiple_of(4 * up), 0.0);
+    taps
+}
+
+impl Operator for Resample {
+    fn name(&self) -> &str {
+        "resample"
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        require_float(input)?;
+        let common = greatest_common_divisor(self.up, self.down).max(1);
+        let (up, down) = (self.up / common, self.down / common);
+        ensure!(
+            up.min(down) > 0 && up.max(down) <= MAX_RESAMPLE_FACTOR,
+            Pipeline,
+            "in lowest terms, `up` and `down` must be from 1 to {MAX_RESAMPLE_FACTOR}, not {up} and {down}: \
+             choose a simpler ratio, or resample in two stages"
+        );
+        let filter = filter(up, down);
+        let (taps, channels, components) = (filter.len() / up, input.channels(), components(input));
+        let body = include_str!("../../shaders/operator/resample.wgsl");
+        let wgsl = format!("const UP = {up}u;\nconst DOWN = {down}u;\nconst TAPS = {taps}u;\n{body}");
+        let branches: Vec<Vec<f32>> =
+            (0..up).map(|branch| filter[branch..].iter().step_by(up).rev().copied().collect()).collect();
+        let per_output = taps as u64 / 4 + 2;
+        Ok(Plan::workgroup(&wgsl, move |load| load.strides((load.records * up).div_ceil(down) * channels) * per_output)
+            .fixed_rate(up, down, 0)
+            .history(taps - 1)
+            .params(&filter)
+            .twin(move |call| resample(&branches, down, components, call)))
+    }
+}
+
+/// Each branch has its oldest sample's tap first.
+fn resample(branches: &[Vec<f32>], down: usize, channels: usize, call: Call<f32, f32>) -> usize {
+    let (up, outputs) = (branches.len(), call.output.len() / channels);
+    for (record, tick) in call.output.chunks_exact_mut(channels).zip((call.due..).step_by(down)) {
+        for (channel, output) in record.iter_mut().enumerate() {
+            let mut sums = [0.0; 4];
+            let samples = call.input[tick / up * channels..].chunks_exact(4 * channels);
+            for (taps, samples) in branches[tick % up].as_chunks::<4>().0.iter().zip(samples) {
+                (0..4).for_each(|i| sums[i] += taps[i] * samples[i * channels + channel]);
+            }
+            *output = sums.iter().sum();
+        }
+    }
+    outputs
+}
