@@ -2,6 +2,7 @@
 
 mod bench;
 mod formats;
+mod radio;
 mod run;
 
 use std::path::PathBuf;

@@ -1,10 +1,10 @@
-//! `ringmill demo`: a live stream through both modes, switched while running, checked and compared.
+//! A tone cleaned through both modes in turn, checked and compared.
 
 use std::f64::consts::TAU;
 use std::time::{Duration, Instant};
 
-use super::args::EngineArgs;
-use super::{describe, show, tell};
+use crate::cli::args::EngineArgs;
+use crate::cli::{describe, show};
 use crate::error::ensure;
 use crate::harness::tally::median;
 use crate::harness::units::{number, time};
@@ -22,20 +22,6 @@ const STRETCH: Duration = Duration::from_millis(600);
 /// The signal repeats every second. It is made once, so that making it is not part of any timing.
 const PERIOD: usize = RATE as usize;
 const TOLERANCE: f32 = 1e-4;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Name {
-    /// Cleans a tone of hum and hiss
-    Signal,
-}
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[arg(default_value = "signal")]
-    name: Name,
-    #[command(flatten)]
-    engine: EngineArgs,
-}
 
 struct Demo {
     engine: Engine<f32, f32>,
@@ -70,12 +56,12 @@ fn sparkline(samples: impl Iterator<Item = f32> + Clone) -> String {
     samples.map(|x| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((x / peak + 1.0) * 3.99) as usize]).collect()
 }
 
-pub fn main(args: &Args) -> Result<()> {
-    let (Name::Signal, pipeline) = (args.name, cleaner()?);
-    let engine = args.engine.options().open(&pipeline)?;
+pub fn main(args: &EngineArgs) -> Result<()> {
+    let pipeline = cleaner()?;
+    let engine = super::open(args, &pipeline)?;
     let control = engine.control().clone();
     let info = control.info();
-    info.notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+
     show(format_args!("Ringmill is running on {}.\n", describe(info)));
     show(format_args!(
         "A {TONE_HZ} Hz tone, buried in hiss and mains hum, streams through a decimating low-pass FIR and an IIR notch,"
