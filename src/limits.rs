@@ -46,6 +46,25 @@ pub const SPECTROGRAM_COLUMNS: usize = 4096;
 #[cfg(feature = "cli")]
 pub const MAX_SPECTROGRAM_CHANNELS: usize = 16;
 
+#[cfg(feature = "table")]
+pub use table::*;
+
+#[cfg(feature = "table")]
+mod table {
+    /// Parsing and checking recurse, so they get a stack of their own, which these limits fit even unoptimised.
+    pub const SQL_STACK_BYTES: usize = 64 << 20;
+    pub const MAX_SQL_TERMS: usize = 1000;
+    pub const MAX_SQL_NESTING: usize = 64;
+    /// A fault shares a word with the number of its row in the slot.
+    pub const MAX_SQL_FAULTS: usize = 1000;
+    /// A lookup table is indexed with 32 bits, and lies in the kernel's arena.
+    pub const MAX_LOOKUP_ROWS: usize = 1 << 24;
+    /// Pairs of key and pane that a window holds open: about 4 GB with a short key and two aggregates.
+    pub const DEFAULT_MAX_GROUPS: usize = 1 << 24;
+    /// Closing one pane can give any number of rows, so they are handed over this many at a time.
+    pub const RESULT_ROWS: usize = 4096;
+}
+
 /// Large enough to hide a slot's fixed cost, small enough to stay in a core's cache.
 pub const DEFAULT_SLOT_BYTES: usize = 64 << 10;
 /// Deep enough for the producer, the kernel and the consumer to overlap.

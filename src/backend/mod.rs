@@ -28,6 +28,7 @@ pub struct Request {
     pub slot_bytes: usize,
     pub park_after: Duration,
     pub first_cursor: u32,
+    pub hides_f64: bool,
     pub variant: Variant,
 }
 

@@ -115,6 +115,18 @@ impl Control {
         self.shared.ring.lease_number()
     }
 
+    /// The whole kernel, on the GPU back end.
+    #[cfg(feature = "cli")]
+    #[allow(dead_code)]
+    pub(crate) fn wgsl(&self) -> Option<String> {
+        use crate::shader::{Arena, Variant, assemble};
+
+        let Shared { layout, ring, info, .. } = &*self.shared;
+        let arena =
+            Arena::new(layout, ring.geometry.first_cursor).ok().filter(|_| info.backend == crate::Backend::Gpu)?;
+        Some(assemble(layout, &ring.geometry, &arena, info.memory != crate::Memory::Copy, Variant::Standard))
+    }
+
     /// The counters so far.
     pub fn stats(&self) -> Stats {
         let Shared { pushed, pulled, status, .. } = &*self.shared;

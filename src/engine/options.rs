@@ -47,6 +47,7 @@ impl Default for Options {
             slot_bytes: DEFAULT_SLOT_BYTES,
             park_after: DEFAULT_PARK_AFTER,
             first_cursor: 0,
+            hides_f64: false,
             variant: Variant::Standard,
         };
         Self {
@@ -154,6 +155,20 @@ impl Options {
     pub fn first_cursor(mut self, cursor: u32) -> Self {
         self.request.first_cursor = cursor;
         self
+    }
+
+    /// Treats the adapter as one without `f64`, so that tests can be such a device.
+    #[doc(hidden)]
+    pub fn hide_f64(mut self) -> Self {
+        self.request.hides_f64 = true;
+        self
+    }
+
+    #[cfg(feature = "table")]
+    pub(crate) fn lacks_f64(&self) -> bool {
+        let adapter = || adapter::find(self.adapter.as_deref()).ok().flatten();
+        self.backend != Some(Backend::Cpu)
+            && adapter().is_some_and(|adapter| !backend::gpu::has_f64(&adapter, &self.request))
     }
 
     #[cfg(feature = "cli")]

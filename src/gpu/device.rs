@@ -42,7 +42,8 @@ impl Gpu {
     ) -> Result<Self> {
         let info = adapter.get_info();
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: Features::IMMEDIATES | (adapter.features() & MAPPING_FEATURES),
+            required_features: Features::IMMEDIATES
+                | (adapter.features() & (MAPPING_FEATURES | Features::SHADER_F64 | Features::SHADER_INT64)),
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()

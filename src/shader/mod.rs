@@ -13,7 +13,7 @@ pub use arena::Arena;
 use std::fmt::Write;
 
 use crate::pipeline::Layout;
-use crate::pipeline::wgsl::names;
+use crate::pipeline::wgsl::{ENABLE_F64, names};
 use crate::ring::geometry::{LEASE_AT, LINE, RESULTS_AT};
 use crate::ring::{Descriptor, Fault, Geometry};
 
@@ -47,7 +47,8 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
         passes.push("transfer_out(job, progress.records)".into());
     }
 
-    let mut wgsl = constants(
+    let mut wgsl = String::from(if stages.iter().any(|stage| stage.wgsl.uses_f64) { ENABLE_F64 } else { "" });
+    wgsl += &constants(
         &[
             ("THREADS", layout.threads),
             ("LANES", layout.lanes),

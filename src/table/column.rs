@@ -21,6 +21,23 @@ pub enum Value<'a> {
     Bytes(&'a [u8]),
 }
 
+impl std::fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::Null => f.write_str("null"),
+            Self::Bool(value) => value.fmt(f),
+            Self::I32(value) => value.fmt(f),
+            Self::U32(value) => value.fmt(f),
+            Self::I64(value) => value.fmt(f),
+            Self::F32(value) => write!(f, "{value:?}"),
+            Self::F64(value) => write!(f, "{value:?}"),
+            Self::String(text) => text.fmt(f),
+            Self::Timestamp(nanoseconds) => super::program::instant(nanoseconds).fmt(f),
+            Self::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+        }
+    }
+}
+
 /// Byte strings, one after another.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Texts {
@@ -203,6 +220,29 @@ impl Column {
         self.nulls.resize(self.len(), false);
         self.nulls.push(true);
         with_list!(&mut self.values, list => list.push(Default::default()));
+    }
+
+    pub(crate) fn take(&self, rows: &[usize]) -> Self {
+        fn pick<T: Copy>(list: &[T], rows: &[usize]) -> Vec<T> {
+            rows.iter().map(|&row| list[row]).collect()
+        }
+        let texts = |texts: &Texts| rows.iter().map(|&row| texts.get(row)).collect();
+        let values = match &self.values {
+            Values::Bool(list) => Values::Bool(pick(list, rows)),
+            Values::I32(list) => Values::I32(pick(list, rows)),
+            Values::U32(list) => Values::U32(pick(list, rows)),
+            Values::I64(list) => Values::I64(pick(list, rows)),
+            Values::F32(list) => Values::F32(pick(list, rows)),
+            Values::F64(list) => Values::F64(pick(list, rows)),
+            Values::String(list) => Values::String(texts(list)),
+            Values::Timestamp(list) => Values::Timestamp(pick(list, rows)),
+            Values::Bytes(list) => Values::Bytes(texts(list)),
+        };
+        let last_null = if self.nulls.is_empty() { None } else { rows.iter().rposition(|&row| self.is_null(row)) };
+        Self {
+            values,
+            nulls: rows[..last_null.map_or(0, |last| last + 1)].iter().map(|&row| self.is_null(row)).collect(),
+        }
     }
 
     /// Drops all but the first `len` values.

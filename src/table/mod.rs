@@ -1,11 +1,45 @@
-//! Streams of rows.
+//! Streams of rows: SQL filters and projections, look-ups, and keyed windows.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use ringmill::Options;
+//! use ringmill::table::{Batch, Column, Query, Schema, Type, Value, Window};
+//!
+//! let schema = Schema::new([("ts", Type::Timestamp), ("sensor", Type::String), ("watts", Type::F32)]);
+//! let query = Query::builder(&schema)
+//!     .time("ts")
+//!     .filter("watts > 0")
+//!     .window(Window::time(Duration::from_secs(60)).by(["sensor"]).select(["avg(watts) AS mean"]))
+//!     .build()?;
+//!
+//! let (times, sensors) = (Column::timestamps(vec![0, 1, 2]), Column::from(vec!["a", "a", "b"]));
+//! let rows = Batch::new(&schema, [times, sensors, Column::from(vec![1.0f32, 2.0, -1.0])])?;
+//! let results = query.open(&Options::new())?.collect([rows])?;
+//! assert_eq!(results.row(0)[2..], [Value::String("a"), Value::F64(1.5)]);
+//! # Ok::<(), ringmill::Error>(())
+//! ```
+//!
+//! The stages up to the first window, and that window's grouping, are one kernel. The host judges lateness,
+//! codes text, merges the kernel's partial results and runs the stages after the window. `docs/tables.md` has the rules.
 
 mod batch;
 mod column;
+mod compile;
+mod kernel;
+mod program;
+mod query;
 mod schema;
+mod segment;
+mod sql;
+mod stage;
+mod stream;
+mod window;
 
 pub use batch::Batch;
 pub use column::{Column, Value};
-#[allow(unused_imports)]
 pub(crate) use column::{Texts, Values};
+pub use query::{Query, QueryBuilder};
 pub use schema::{Field, Schema, Type};
+pub use stage::{Lookup, Window};
+pub use stream::{BadRow, Counts, Event, Stream};

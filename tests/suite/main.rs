@@ -17,3 +17,5 @@ mod signal_operators;
 mod spectrum;
 mod steady_state;
 mod switching;
+#[cfg(feature = "table")]
+mod table;

@@ -22,6 +22,7 @@ use readback::Readback;
 const TIMED_LAUNCHES: usize = 5;
 
 pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> Result<Started> {
+    check_types(adapter, chain, request)?;
     let gpu = Arc::new(Gpu::open(adapter)?);
     let layout = Arc::new(Layout::new(chain, sizing(&gpu, request)?)?);
     let geometry = request.geometry(&layout)?;
@@ -73,6 +74,24 @@ pub fn start(adapter: &wgpu::Adapter, chain: &Arc<Chain>, request: &Request) -> 
         Launcher::new(gpu.clone(), kernel, layout.clone(), ends.ring.clone(), status.clone(), completion, per_poll);
     let driver = keeper::start(gpu, launcher, ends.ring.clone(), status.clone(), residence.err(), request.park_after)?;
     Ok(Started { driver, status, layout, ends, info, launch_cost })
+}
+
+pub fn has_f64(adapter: &wgpu::Adapter, request: &Request) -> bool {
+    adapter.features().contains(wgpu::Features::SHADER_F64) && !request.hides_f64
+}
+
+fn check_types(adapter: &wgpu::Adapter, chain: &Chain, request: &Request) -> Result<()> {
+    let has_i64 = adapter.features().contains(wgpu::Features::SHADER_INT64);
+    for (index, stage) in chain.stages.iter().enumerate() {
+        let lacking =
+            [(stage.wgsl.uses_f64 && !has_f64(adapter, request), "f64"), (stage.wgsl.uses_i64 && !has_i64, "i64")];
+        if let Some((_, ty)) = lacking.into_iter().find(|(is_lacking, _)| *is_lacking) {
+            let name = adapter.get_info().name;
+            let error = error!(Unsupported, "it needs {ty}, which {name} lacks: use 32-bit types, or the CPU back end");
+            return Err(error.in_stage(index, &stage.name));
+        }
+    }
+    Ok(())
 }
 
 fn sizing(gpu: &Gpu, request: &Request) -> Result<Sizing> {

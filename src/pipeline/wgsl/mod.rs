@@ -20,6 +20,9 @@ const INTERFACE: &str = include_str!("../../../shaders/kernel/interface.wgsl");
 /// Lets the checker find the types that `In` and `Out` stand for.
 const TYPE_PROBE: &str = "fn ringmill_types(sample: In) -> Out { return Out(); }\n";
 
+/// The one directive that a stage may have. The kernel has it at its top instead.
+pub const ENABLE_F64: &str = "enable wgpu_f64;";
+
 /// A stage's WGSL, known to be valid and to match the stream's types.
 pub struct Checked {
     /// The author's text, then the declarations of `In`, `Out` and `CHANNELS` that it left out.
@@ -30,6 +33,9 @@ pub struct Checked {
     pub output: SampleType,
     /// For a map or a filter: its loop iterations for one sample, as far as its text shows.
     pub estimated_cost: u64,
+    /// Types that not every device has.
+    pub uses_f64: bool,
+    pub uses_i64: bool,
 }
 
 struct Checker<'a> {
@@ -45,8 +51,12 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
         Kernel::Workgroup { .. } => ("process", "fn process(slot: Slot) -> u32"),
     };
     let is_workgroup = entry == "process";
-    if let Some(span) = ["enable", "requires", "diagnostic"].iter().find_map(|directive| names::find(text, directive)) {
-        return Err(checker.error("stages share one module, so they cannot have directives", span, "remove this"));
+    let without_f64 = |text: &str| text.replacen(ENABLE_F64, &" ".repeat(ENABLE_F64.len()), 1);
+    if let Some(span) =
+        ["enable", "requires", "diagnostic"].iter().find_map(|name| names::find(&without_f64(text), name))
+    {
+        let message = format!("stages share one module, so they cannot have directives other than `{ENABLE_F64}`");
+        return Err(checker.error(message, span, "remove this"));
     }
 
     let declared = names::declared(text);
@@ -112,7 +122,9 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
         input: matched(input_type, input.element(), "input")?,
         output: matched(output_type, output, "output")?,
         estimated_cost: loops::estimate(&module, entry_function),
-        source,
+        uses_f64: text.contains(ENABLE_F64),
+        uses_i64: Validator::new(ValidationFlags::all(), Capabilities::FLOAT64).validate(&module).is_err(),
+        source: without_f64(&source),
         imports,
     })
 }
@@ -128,7 +140,9 @@ impl Checker<'_> {
 
     fn compile(&self, source: &str) -> Result<Module> {
         let module = naga::front::wgsl::parse_str(source).map_err(|error| self.syntax_error(error))?;
-        if let Err(error) = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module) {
+        if let Err(error) =
+            Validator::new(ValidationFlags::all(), Capabilities::FLOAT64 | Capabilities::SHADER_INT64).validate(&module)
+        {
             let causes =
                 std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
             let message = causes.last().map(ToString::to_string).unwrap_or_default();

@@ -1,0 +1,118 @@
+// Reduces a tile's rows to a partial for each key and pane. Sorting by hash brings a group's rows together, and
+// each run of one key is merged in a fixed order, so float sums come out the same every time. Two groups with one
+// hash only make more partials.
+
+// A hash in the high bits, and a row of the tile in the low ones.
+var<workgroup> order: array<u32, TILE>;
+
+// Mirrors `pane_at` in grid.rs.
+fn place(record: Record, at: i64) -> Record {
+    let last = floor_quotient(at, SLIDE);
+    return with_pane(record, last, at - last * SLIDE >= CUT);
+}
+
+// For windows of rows, the state counts those that were kept before this slot.
+fn position(more: u32) -> i64 { return join(state(0u), state(1u)) + i64(more); }
+
+fn finish_slot(kept: u32) {
+    if COUNTS_ROWS {
+        let end = position(kept);
+        set_state(0u, low_word(end));
+        set_state(1u, high_word(end));
+    }
+}
+
+fn take_row(i: u32, row: u32, rank: u32, kept_earlier: u32, first_result: u32) {
+    var record = load(i);
+    if COUNTS_ROWS {
+        record = place(record, position(kept_earlier + rank));
+        save(i, record);
+    }
+    set_scratch(i, 1u);
+    order[rank] = (hash_of(record) & ~(TILE - 1u)) | i;
+}
+
+// A bitonic network whose comparisons all point one way, so that it needs no padding.
+fn sort(thread: u32, count: u32) {
+    let pairs = (1u << (32u - countLeadingZeros(max(count, 1u) - 1u))) / 2u;
+    for (var half = 1u; half < count; half <<= 1u) {
+        for (var gap = half; gap > 0u; gap >>= 1u) {
+            for (var pair = thread; pair < pairs; pair += THREADS) {
+                let low = pair + (pair & ~(gap - 1u));
+                let high = select(low + gap, low ^ (2u * half - 1u), gap == half);
+                if high < count {
+                    let both = vec2u(order[low], order[high]);
+                    order[low] = min(both.x, both.y);
+                    order[high] = max(both.x, both.y);
+                }
+            }
+            workgroupBarrier();
+        }
+    }
+}
+
+fn sorted(at: u32) -> Record { return load(order[at] & (TILE - 1u)); }
+fn starts_run(at: u32) -> bool { return at == 0u || !same_key(sorted(at - 1u), sorted(at)); }
+
+// Each thread has saved the rows before its first start of a run. This extends them to the end of their run.
+fn gather_leftovers(thread: u32, has_start: bool) {
+    var is_whole = has_start;
+    for (var reach = 1u; reach < THREADS; reach <<= 1u) {
+        post(thread, vec4u(u32(is_whole)));
+        storageBarrier();
+        workgroupBarrier();
+        let grows = !is_whole && thread + reach < THREADS;
+        var grown: Record;
+        if grows {
+            grown = merged(load(TILE + thread), load(TILE + thread + reach));
+            is_whole = peek(thread + reach).x != 0u;
+        }
+        storageBarrier();
+        workgroupBarrier();
+        if grows {
+            save(TILE + thread, grown);
+        }
+    }
+    storageBarrier();
+}
+
+fn finish_tile(thread: u32, kept: u32, first_result: u32) -> u32 {
+    storageBarrier();
+    workgroupBarrier();
+    sort(thread, kept);
+
+    let share = share_of(thread, kept);
+    var starts = 0u;
+    for (var at = share.x; at < share.y; at++) {
+        starts += u32(starts_run(at));
+    }
+    let runs = totals(thread, vec4u(starts));
+
+    let own_results = first_result + runs.before.x;
+    var started = 0u;
+    var run: Record;
+    for (var at = share.x; at < share.y; at++) {
+        if !starts_run(at) {
+            run = merged(run, sorted(at));
+            continue;
+        }
+        if started == 0u {
+            save(TILE + thread, run);
+        } else {
+            send(own_results + started - 1u, run);
+        }
+        run = sorted(at);
+        started++;
+    }
+    if starts == 0u {
+        save(TILE + thread, run);
+    }
+    gather_leftovers(thread, starts > 0u);
+    if starts > 0u {
+        if thread + 1u < THREADS {
+            run = merged(run, load(TILE + thread + 1u));
+        }
+        send(own_results + starts - 1u, run);
+    }
+    return runs.total.x;
+}

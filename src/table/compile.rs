@@ -1,0 +1,241 @@
+//! Checks a query's stages and fuses them into segments.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::kernel::Kernel;
+use super::program::{Evaluation, Id, Index, Op, Program, Vector};
+use super::segment::{Gate, Grouping, Segment};
+use super::sql::{Aggregates, Binder, Scope};
+use super::stage::{Extent, Stage};
+use super::window::{Axis, Grid};
+use super::{Lookup, QueryBuilder, Schema, Type, Window};
+use crate::Result;
+use crate::error::{ensure, error};
+use crate::limits::{MAX_LOOKUP_ROWS, MAX_SQL_FAULTS, MAX_STAGES};
+
+pub struct Compiled {
+    pub input: Schema,
+    pub output: Schema,
+    /// The event time's column.
+    pub time: Option<usize>,
+    pub lateness: Option<Duration>,
+    /// The first runs as `kernel`, the others on the host.
+    pub segments: Vec<Segment>,
+    pub kernel: Kernel,
+    pub explanation: Vec<String>,
+}
+
+/// The segment being built.
+struct Compiler {
+    segment: Segment,
+    scope: Scope,
+    /// The node of the rows' event time, or why they have none.
+    time: Result<Id, String>,
+    time_name: Option<String>,
+    finished: Vec<Segment>,
+}
+
+pub fn compile(builder: &QueryBuilder) -> Result<Compiled> {
+    let QueryBuilder { input, time, lateness, stages } = builder;
+    ensure!(!input.fields().is_empty(), Pipeline, "the input has no fields: name at least one");
+    ensure!(stages.len() <= MAX_STAGES, Pipeline, "a query has at most {MAX_STAGES} stages: split it in two");
+    ensure!(time.is_some() || lateness.is_none(), Pipeline, "`lateness` needs `time`: name the event-time field");
+    let mut segment = Segment::default();
+    let scope = Scope::of_inputs(input, &mut segment.program);
+    check_names(&scope)?;
+    let time_column = time.as_deref().map(|name| {
+        let column = input.position(name).ok_or_else(|| error!(Pipeline, "`time`: {}", scope.lacks(name)))?;
+        let ty = input.fields()[column].ty;
+        ensure!(ty == Type::Timestamp, Pipeline, "`time` names `{name}`, which is {ty}: read it as a timestamp");
+        Ok(column)
+    });
+    let time_column = time_column.transpose()?;
+    let no_time = || "the rows have no event time: name a timestamp field as the input's `time`".into();
+    let event_time = time_column.map(|column| scope.columns[column].1).ok_or_else(no_time);
+    let mut compiler = Compiler { segment, scope, time: event_time, time_name: time.clone(), finished: Vec::new() };
+
+    let mut explanation = Vec::new();
+    for (index, stage) in stages.iter().enumerate() {
+        let place = match (compiler.finished.is_empty(), stage) {
+            (true, Stage::Window(_)) => "grouped in the kernel, merged on the host",
+            (true, _) => "in the kernel",
+            (false, _) => "on the host",
+        };
+        compiler.add(index, stage).map_err(|error| error.in_stage(index, stage.name()))?;
+        let schema = compiler.scope.schema(&compiler.segment.program);
+        let columns: Vec<_> = schema.fields().iter().map(|field| format!("{} {}", field.name, field.ty)).collect();
+        explanation.push(format!("{} {}, {place}: {}", index + 1, stage.name(), columns.join(", ")));
+    }
+    let Compiler { mut segment, scope, finished: mut segments, .. } = compiler;
+    let output = scope.schema(&segment.program);
+    segment.outputs = scope.columns.iter().map(|column| column.1).collect();
+    segments.push(segment);
+    let kernel = Kernel::new(&segments[0]);
+    if kernel.leaves_text_to_host {
+        explanation.push("Text is coded as numbers for the kernel, so what looks inside it runs on the host.".into());
+    }
+    Ok(Compiled { input: input.clone(), output, time: time_column, lateness: *lateness, segments, kernel, explanation })
+}
+
+fn check_names(scope: &Scope) -> Result<()> {
+    let mut seen = hashbrown::HashSet::new();
+    match scope.columns.iter().find(|(name, _)| !seen.insert(name)) {
+        Some((name, _)) => {
+            Err(error!(Pipeline, "two columns are called `{name}`: rename one, with AS in a select list"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Keys are compared as integers or as text.
+fn as_key(program: &mut Program, id: Id) -> Id {
+    if program.ty(id).is_float() { program.add(Op::Rank, &[id], Type::I64) } else { id }
+}
+
+impl Compiler {
+    fn add(&mut self, index: usize, stage: &Stage) -> Result<()> {
+        match stage {
+            Stage::Filter(text) => {
+                let condition = Binder::new(text, &mut self.segment.program, &self.scope).predicate()?;
+                self.segment.gates.push(Gate::Keep(condition));
+            }
+            Stage::Map(select) => self.map(select)?,
+            Stage::Lookup(lookup) => self.lookup(lookup)?,
+            Stage::Window(window) => self.window(index, window)?,
+        }
+        ensure!(
+            self.finished.iter().chain([&self.segment]).all(|segment| segment.program.reasons.len() <= MAX_SQL_FAULTS),
+            Pipeline,
+            "the stages so far have over {MAX_SQL_FAULTS} expressions that can fail: split the query in two"
+        );
+        check_names(&self.scope)
+    }
+
+    fn columns(&mut self, select: &[String]) -> Result<Vec<(String, Id)>> {
+        let bound = select.iter().map(|text| Binder::new(text, &mut self.segment.program, &self.scope).columns());
+        Ok(bound.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn map(&mut self, select: &[String]) -> Result<()> {
+        ensure!(!select.is_empty(), Pipeline, "`select` is empty: list the columns to give");
+        self.scope = Scope { columns: self.columns(select)? };
+        // Lateness is judged on the input, so windows cannot follow a time that a stage has changed.
+        if let (Some(name), Ok(time)) = (&self.time_name, &self.time)
+            && self.scope.find(name).is_some_and(|now| now != *time)
+        {
+            self.time = Err(format!(
+                "a map redefined `{name}`, but windows go by the input's: give the new column another name"
+            ));
+        }
+        Ok(())
+    }
+
+    fn lookup(&mut self, Lookup { table, on, keeps_unmatched }: &Lookup) -> Result<()> {
+        ensure!(!on.is_empty(), Pipeline, "`on` is empty: name the columns to join by");
+        ensure!(table.len() <= MAX_LOOKUP_ROWS, Pipeline, "a lookup table has at most {MAX_LOOKUP_ROWS} rows");
+        let (program, mut own) = (&mut self.segment.program, Program::default());
+        let own_scope = Scope::of_inputs(table.schema(), &mut own);
+        check_names(&own_scope)?;
+        let (mut keys, mut own_keys, mut key_columns) = (Vec::new(), Vec::new(), Vec::new());
+        for name in on {
+            let id = self.scope.find(name).ok_or_else(|| error!(Pipeline, "`on`: {}", self.scope.lacks(name)))?;
+            let column = table.schema().position(name);
+            let column = column.ok_or_else(|| error!(Pipeline, "`on`, in the table: {}", own_scope.lacks(name)))?;
+            let (ty, own_ty) = (program.ty(id), table.schema().fields()[column].ty);
+            ensure!(
+                ty == own_ty || (ty.is_integer() && own_ty.is_integer()),
+                Pipeline,
+                "`{name}` is {ty} in the stream and {own_ty} in the table: give them one type"
+            );
+            keys.push(as_key(program, id));
+            own_keys.push(as_key(&mut own, own_scope.columns[column].1));
+            key_columns.push(column);
+        }
+        let whole = |column: usize| Vector::of(&table.columns()[column], 0..table.len());
+        let mut evaluation = Evaluation::new(&own, table.len());
+        evaluation.run(&own_keys, whole);
+        let added: Vec<usize> = (0..table.columns().len()).filter(|column| !key_columns.contains(column)).collect();
+        let index = Index::new(
+            own_keys.iter().map(|&id| evaluation.get(id).clone()).collect(),
+            added.iter().copied().map(whole).collect(),
+        )
+        .map_err(|[first, second]| {
+            let key: Vec<_> =
+                key_columns.iter().map(|&column| table.columns()[column].get(first).to_string()).collect();
+            let (first, second, key) = (first + 1, second + 1, key.join(", "));
+            error!(Pipeline, "rows {first} and {second} of the table have the same key ({key}): keep one of them")
+        })?;
+
+        let number = program.tables.len();
+        program.tables.push(Arc::new(index));
+        let found = program.add(Op::Find(number), &keys, Type::I64);
+        self.segment.gates.push(Gate::Match { found, keeps_unmatched: *keeps_unmatched });
+        for (place, field) in added.iter().map(|&column| &table.schema().fields()[column]).enumerate() {
+            let name = &field.name;
+            ensure!(
+                self.scope.find(name).is_none(),
+                Pipeline,
+                "both the stream and the table have a column `{name}`: leave it out of the table, or rename it in a map"
+            );
+            self.scope.columns.push((name.clone(), program.add(Op::Fetch(number, place), &[found], field.ty)));
+        }
+        Ok(())
+    }
+
+    fn window(&mut self, stage: usize, window: &Window) -> Result<()> {
+        let grid = grid(window)?;
+        let time = (grid.axis == Axis::Time).then(|| self.time.clone()).transpose();
+        let time = time.map_err(|why| error!(Pipeline, "{why}"))?;
+        let by = self.columns(&window.by)?;
+        let Segment { mut program, gates, .. } = std::mem::take(&mut self.segment);
+
+        let next = &mut self.segment.program;
+        let bound = if grid.axis == Axis::Rows { Type::I64 } else { Type::Timestamp };
+        let bounds = Schema::new([("window_start", bound), ("window_end", bound)]);
+        let (mut results, mut outputs) = (Scope::of_inputs(&bounds, next), Vec::new());
+        for (name, id) in by {
+            let (ty, key) = (program.ty(id), as_key(&mut program, id));
+            let input = next.add(Op::Input(results.columns.len()), &[], program.ty(key));
+            results.columns.push((name, if key == id { input } else { next.add(Op::Unrank, &[input], ty) }));
+            outputs.push(key);
+        }
+        let keys = outputs.iter().map(|&key| program.ty(key).is_text()).collect();
+        let (scope, first_input) = (std::mem::take(&mut self.scope), results.columns.len());
+        let mut aggregates = Aggregates { program, scope, folds: Vec::new(), readings: Vec::new(), first_input };
+        self.scope = results.clone();
+        for text in &window.select {
+            let columns = Binder::new(text, next, &results).aggregating(&mut aggregates).columns()?;
+            // Naming a key again, as SQL would have it, adds nothing.
+            self.scope.columns.extend(columns.into_iter().filter(|column| !results.columns.contains(column)));
+        }
+
+        let Aggregates { program, folds, readings, .. } = aggregates;
+        outputs.extend(folds.iter().map(|fold| fold.1).chain(time));
+        let folds = folds.into_iter().map(|fold| fold.0).collect();
+        let grouping = Some(Grouping { stage, grid, keys, folds, readings, max_groups: window.max_groups });
+        self.finished.push(Segment { program, gates, outputs, grouping });
+        let args = [results.columns[1].1, next.int(1, bound)];
+        let no_time = || "the results of a window that is not of time have no event time: use a window of rows".into();
+        self.time = time.map(|_| next.add(Op::Subtract, &args, bound)).ok_or_else(no_time);
+        self.time_name = None;
+        Ok(())
+    }
+}
+
+fn grid(window: &Window) -> Result<Grid> {
+    let most = u32::MAX as usize - 1;
+    ensure!((1..=most).contains(&window.max_groups), Pipeline, "`max_groups` must be from 1 to {most}");
+    let (axis, size, slide) = match (window.size, window.slide.or(window.size)) {
+        (None, None) => (Axis::Whole, 1, 1),
+        (Some(Extent::Time(size)), Some(Extent::Time(slide))) => (Axis::Time, size.as_nanos(), slide.as_nanos()),
+        (Some(Extent::Rows(size)), Some(Extent::Rows(slide))) => (Axis::Rows, size.into(), slide.into()),
+        (None, _) => return Err(error!(Pipeline, "`slide` needs a `size`")),
+        _ => return Err(error!(Pipeline, "`size` and `slide` must both be durations, or both numbers of rows")),
+    };
+    let positive = |length: u128, key: &str| {
+        (i64::try_from(length).ok().filter(|&length| length > 0))
+            .ok_or_else(|| error!(Pipeline, "`{key}` must be above zero, and under 292 years or 2⁶³ rows"))
+    };
+    Ok(Grid { axis, size: positive(size, "size")?, slide: positive(slide, "slide")? })
+}

@@ -1,0 +1,41 @@
+//! Numbers that stand for texts.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::table::Texts;
+
+/// Each text's code is its place in `texts`.
+#[derive(Default)]
+pub struct Dictionary {
+    pub texts: Texts,
+    codes: HashTable<u32>,
+    hasher: RandomState,
+}
+
+impl Dictionary {
+    #[inline]
+    pub fn find(&self, text: &[u8]) -> Option<u32> {
+        self.codes.find(self.hasher.hash_one(text), |&code| self.texts.get(code as usize) == text).copied()
+    }
+
+    #[inline]
+    pub fn code(&mut self, text: &[u8]) -> u32 {
+        let Self { texts, codes, hasher } = self;
+        let hash = hasher.hash_one(text);
+        codes.find(hash, |&code| texts.get(code as usize) == text).copied().unwrap_or_else(|| {
+            let code = texts.len() as u32;
+            texts.push(text);
+            codes.insert_unique(hash, code, |&code| hasher.hash_one(texts.get(code as usize)));
+            code
+        })
+    }
+
+    /// Hands over the texts and starts again.
+    pub fn take(&mut self) -> Texts {
+        self.codes.clear();
+        std::mem::take(&mut self.texts)
+    }
+}

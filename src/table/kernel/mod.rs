@@ -1,0 +1,196 @@
+//! The first segment of a query as an operator: what the host sends, what the kernel computes, and what comes back.
+//!
+//! Only the columns that the kernel reads cross the bus. It answers with row numbers and the values that it computed,
+//! and the host takes all other columns from the batch. Text travels as codes: those of literals and lookup tables are
+//! fixed, and any other text has a code for one slot, so nothing accumulates.
+
+mod dictionary;
+pub mod packing;
+mod partial;
+mod twin;
+mod wgsl;
+
+pub use dictionary::Dictionary;
+
+use std::sync::Arc;
+
+use super::Type;
+use super::program::{Constant, Data, Id, Index, Node, Op, Program, VALID, Vector};
+use super::segment::Segment;
+use super::window::{Axis, Fold};
+use crate::operator::{Operator, Plan};
+use crate::{Pipeline, Result, Shape};
+use packing::Packing;
+
+/// A column that the host computes and sends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sent {
+    Value(Id),
+    /// Where each text comes among those of its slot, sorted.
+    Order(Id),
+}
+
+pub struct Kernel {
+    pub sent: Vec<Sent>,
+    /// For each output of the kernel, the node of the query's segment that it stands for.
+    pub returned: Vec<Id>,
+    /// The texts with fixed codes.
+    pub constants: Dictionary,
+    pub leaves_text_to_host: bool,
+    pub device: Arc<Device>,
+}
+
+/// The segment without any text, and the form of its records.
+pub struct Device {
+    pub segment: Segment,
+    pub input: Packing,
+    /// Of a row's columns or a partial's keys.
+    pub output: Packing,
+    /// Where each fold's summary starts.
+    pub summaries: Vec<(Fold, usize)>,
+    pub record_words: usize,
+}
+
+impl Kernel {
+    pub fn new(source: &Segment) -> Self {
+        let program = &source.program;
+        let returned =
+            if source.grouping.is_some() { source.outputs.clone() } else { computed(program, &source.outputs) };
+        let (keys, folds) =
+            source.grouping.as_ref().map_or((returned.len(), &[][..]), |own| (own.keys.len(), &own.folds));
+        let is_ordered =
+            |place: usize| (keys..keys + folds.len()).contains(&place) && program.ty(returned[place]).is_text();
+
+        let mut roots: Vec<Id> = source.gates.iter().map(|gate| gate.node()).collect();
+        roots.extend((0..returned.len()).filter(|&place| !is_ordered(place)).map(|place| returned[place]));
+        let mut lowering = Lowering {
+            source: program,
+            program: Program::default(),
+            sent: Vec::new(),
+            constants: Dictionary::default(),
+        };
+        let lowered = lowering.lower(&roots);
+        let mut gates = source.gates.clone();
+        gates.iter_mut().for_each(|gate| *gate.node_mut() = lowered[gate.node()]);
+        let outputs: Vec<Id> = (returned.iter().enumerate())
+            .map(|(place, &id)| if is_ordered(place) { lowering.send(Sent::Order(id), Type::U32) } else { lowered[id] })
+            .collect();
+
+        let Lowering { program: coded, sent, constants, .. } = lowering;
+        let inputs = coded.nodes.iter().filter(|node| matches!(node.op, Op::Input(_))).zip(&sent);
+        let inputs =
+            inputs.map(|(node, &(Sent::Value(id) | Sent::Order(id)))| (node.ty, !program.nodes[id].args.is_empty()));
+        let input = Packing::new(0, 0, &inputs.collect::<Vec<_>>());
+        let has_panes = source.grouping.as_ref().is_some_and(|grouping| grouping.grid.axis != Axis::Whole);
+        let columns: Vec<_> = outputs[..keys].iter().map(|&id| (coded.ty(id), false)).collect();
+        let output = Packing::new(1, 2 * usize::from(has_panes), &columns);
+        let mut record_words = output.words;
+        let summaries = folds.iter().map(|&fold| {
+            record_words += fold.words();
+            (fold, record_words - fold.words())
+        });
+        let summaries = summaries.collect();
+
+        let needed = program.needed(&source.roots(), |_| false);
+        let leaves_text_to_host = (0..needed.len()).any(|id| needed[id] && program.reads_text(id));
+        let segment = Segment { program: coded, gates, outputs, grouping: source.grouping.clone() };
+        let device = Arc::new(Device { segment, input, output, summaries, record_words });
+        Self { sent, returned, constants, leaves_text_to_host, device }
+    }
+
+    /// Without `doubles`, sums are kept as pairs of `f32`, and maths functions are the device's own.
+    pub fn pipeline(&self, doubles: bool) -> Result<Pipeline<u32, u32>> {
+        let stage = Stage { device: self.device.clone(), doubles };
+        Pipeline::builder().channels(self.device.input.words).stage(stage).build()
+    }
+}
+
+impl Device {
+    /// Whether some expression is of type `f64`.
+    pub fn needs_doubles(&self) -> bool {
+        self.segment.program.nodes.iter().any(|node| node.ty == Type::F64)
+    }
+}
+
+/// The nodes behind these outputs that the host cannot just take from a batch, a table or a text.
+fn computed(program: &Program, outputs: &[Id]) -> Vec<Id> {
+    let is_hosts = |id: Id| {
+        matches!(program.nodes[id].op, Op::Input(_) | Op::Constant(_) | Op::Fetch(..)) || program.reads_text(id)
+    };
+    let needed = program.needed(outputs, |id| !is_hosts(id));
+    (0..needed.len()).filter(|&id| needed[id] && !is_hosts(id)).collect()
+}
+
+struct Lowering<'a> {
+    source: &'a Program,
+    program: Program,
+    sent: Vec<Sent>,
+    constants: Dictionary,
+}
+
+impl Lowering<'_> {
+    fn send(&mut self, column: Sent, ty: Type) -> Id {
+        let place = self.sent.iter().position(|&known| known == column).unwrap_or_else(|| {
+            self.sent.push(column);
+            self.sent.len() - 1
+        });
+        self.program.insert(Node { op: Op::Input(place), args: Vec::new(), ty }, VALID)
+    }
+
+    /// The new node of each old one that the roots need.
+    fn lower(&mut self, roots: &[Id]) -> Vec<Id> {
+        let source = self.source;
+        let is_sent = |id: Id| matches!(source.nodes[id].op, Op::Input(_)) || source.reads_text(id);
+        let (needed, mut lowered) = (source.needed(roots, is_sent), vec![0; source.nodes.len()]);
+        for (id, Node { op, args, ty }) in source.nodes.iter().enumerate().filter(|(id, _)| needed[*id]) {
+            let ty = if ty.is_text() { Type::U32 } else { *ty };
+            let op = match op {
+                _ if is_sent(id) => {
+                    lowered[id] = self.send(Sent::Value(id), ty);
+                    continue;
+                }
+                Op::Constant(Constant::Text(text)) => Op::Constant(Constant::Int(self.constants.code(text).into())),
+                op => op.clone(),
+            };
+            let args = args.iter().map(|&arg| lowered[arg]).collect();
+            lowered[id] = self.program.insert(Node { op, args, ty }, source.faults[id]);
+        }
+        for (number, table) in source.tables.iter().enumerate() {
+            let keys = table.keys.iter().map(|key| self.coded(key)).collect();
+            let columns = table.columns.iter().enumerate().map(|(place, column)| {
+                let is_fetched = self.program.nodes.iter().any(|node| node.op == Op::Fetch(number, place));
+                if is_fetched { self.coded(column) } else { Data::Int(Vec::new()).into() }
+            });
+            let index = Index::new(keys, columns.collect()).expect("distinct texts have distinct codes");
+            self.program.tables.push(Arc::new(index));
+        }
+        lowered
+    }
+
+    fn coded(&mut self, vector: &Vector) -> Vector {
+        let Data::Text(texts) = &vector.data else { return vector.clone() };
+        let codes = texts.iter().map(|text| self.constants.code(text).into());
+        Vector { data: Data::Int(codes.collect()), states: vector.states.clone() }
+    }
+}
+
+struct Stage {
+    device: Arc<Device>,
+    doubles: bool,
+}
+
+impl Operator for Stage {
+    fn name(&self) -> &str {
+        "table"
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        let device = self.device.clone();
+        let counts_rows = device.segment.grouping.as_ref().is_some_and(|grouping| grouping.grid.axis == Axis::Rows);
+        Ok(wgsl::plan(&device, self.doubles)
+            .output(input.with_channels(device.record_words))
+            .yields_at_most(|rows| rows + 1)
+            .state::<u64>(if counts_rows { &[0] } else { &[] })
+            .twin(move |call| twin::run(&device, call)))
+    }
+}

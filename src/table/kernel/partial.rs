@@ -1,0 +1,85 @@
+//! A fold's summary of part of a slot, as words. Mirrors folds.wgsl.
+//!
+//! The first word counts the values. All zeros is the summary of none.
+
+use super::packing::{read_wide, write_wide};
+use crate::table::program::{Data, VALID, Vector};
+use crate::table::window::{Fold, Summary};
+
+impl Fold {
+    pub fn words(self) -> usize {
+        match self {
+            Self::Count => 1,
+            // A sum, or an extreme.
+            Self::RealSum | Self::Least | Self::Greatest => 3,
+            // A sum of 96 bits.
+            Self::WholeSum => 4,
+            // One of the values, and the sums of the distances from it and of their squares.
+            Self::Spread => 7,
+        }
+    }
+
+    /// `doubles` says whether a real number is an `f64`, or else the sum of two `f32`.
+    #[inline]
+    pub fn read(self, words: &[u32], doubles: bool) -> Summary {
+        let real = |at: usize| match doubles {
+            true => f64::from_bits(read_wide(&words[at..])),
+            false => f64::from(f32::from_bits(words[at])) + f64::from(f32::from_bits(words[at + 1])),
+        };
+        let count = u64::from(words[0]);
+        match self {
+            _ if count == 0 => Summary::Empty,
+            Self::Count => Summary::Count(count),
+            Self::WholeSum => {
+                Summary::WholeSum { count, sum: i128::from(words[3] as i32) << 64 | i128::from(read_wide(&words[1..])) }
+            }
+            Self::RealSum => Summary::RealSum { count, sum: real(1), lost: 0.0 },
+            Self::Spread => {
+                let shift = real(3) / count as f64;
+                let squares = real(5) - real(3) * shift;
+                Summary::Spread { count, mean: real(1) + shift, squares: if squares < 0.0 { 0.0 } else { squares } }
+            }
+            Self::Least | Self::Greatest => Summary::Number(read_wide(&words[1..]) as i64),
+        }
+    }
+
+    /// The definition: folds each row's value into the summary that starts at the word that goes with it.
+    pub fn apply(self, values: &Vector, rows: impl Iterator<Item = (usize, usize)>, records: &mut [u32]) {
+        let add =
+            |words: &mut [u32], value: f64| write_wide(words, (f64::from_bits(read_wide(words)) + value).to_bits());
+        let rows = rows.filter(|&(row, _)| values.state(row) == VALID);
+        match self {
+            Self::Count => each(rows, records, |_, _| ()),
+            Self::WholeSum => each(rows, records, |row, words| {
+                let value = values.ints()[row];
+                let (low, carried) = read_wide(&words[1..]).overflowing_add(value as u64);
+                write_wide(&mut words[1..], low);
+                words[3] = words[3].wrapping_add((value >> 63) as u32).wrapping_add(carried.into());
+            }),
+            Self::RealSum => each(rows, records, |row, words| add(&mut words[1..], values.floats()[row])),
+            Self::Spread => each(rows, records, |row, words| {
+                let value = if let Data::Int(ints) = &values.data { ints[row] as f64 } else { values.floats()[row] };
+                if words[0] == 0 {
+                    write_wide(&mut words[1..], value.to_bits());
+                }
+                let distance = value - f64::from_bits(read_wide(&words[1..]));
+                add(&mut words[3..], distance);
+                add(&mut words[5..], distance * distance);
+            }),
+            Self::Least | Self::Greatest => each(rows, records, |row, words| {
+                let value = values.ints()[row];
+                if words[0] == 0 || (value < read_wide(&words[1..]) as i64) == (self == Self::Least) {
+                    write_wide(&mut words[1..], value as u64);
+                }
+            }),
+        }
+    }
+}
+
+#[inline]
+fn each(rows: impl Iterator<Item = (usize, usize)>, records: &mut [u32], fold: impl Fn(usize, &mut [u32])) {
+    for (row, at) in rows {
+        fold(row, &mut records[at..]);
+        records[at] += 1;
+    }
+}

@@ -1,0 +1,55 @@
+//! Generates the kernel's stage. Only numbers that this module formats get into it: never a name or a text.
+
+mod expression;
+mod record;
+
+use super::Device;
+use super::packing::{TAG_SHIFT, UNMATCHED};
+use crate::limits::MAX_THREADS;
+use crate::operator::{Load, Plan, TEAM_WGSL, prefix_cost};
+use crate::pipeline::wgsl::ENABLE_F64;
+use crate::table::window::Axis;
+use expression::Expressions;
+
+/// Rows that the workgroup sorts at a time, in 8 KiB of its memory.
+const TILE: usize = 2048;
+/// The scratch holds a tile's records, then one for each thread.
+const STRIDE: usize = TILE + MAX_THREADS;
+
+macro_rules! shader {
+    ($name:literal) => {
+        include_str!(concat!("../../../../shaders/table/", $name, ".wgsl"))
+    };
+}
+
+pub fn plan(device: &Device, doubles: bool) -> Plan {
+    let expressions = Expressions::new(device);
+    let grid = device.segment.grouping.as_ref().map(|grouping| grouping.grid);
+    let mut wgsl = if doubles { format!("{ENABLE_F64}\n") } else { String::new() };
+    wgsl += &format!(
+        "const TILE = {TILE}u;\nconst STRIDE = {STRIDE}u;\nconst TAG_SHIFT = {TAG_SHIFT}u;\nconst UNMATCHED = {UNMATCHED}u;\n"
+    );
+    wgsl.extend([TEAM_WGSL, shader!("values"), shader!("math"), shader!("tile")]);
+    wgsl += if doubles { shader!("real_double") } else { shader!("real_single") };
+    wgsl += match grid {
+        Some(_) => concat!(shader!("folds"), shader!("group")),
+        None => shader!("rows"),
+    };
+    if let Some(grid) = grid {
+        let (counts, slide, cut) = (grid.axis == Axis::Rows, grid.slide, grid.size % grid.slide);
+        wgsl += &format!("const COUNTS_ROWS = {counts};\nconst SLIDE = {slide}li;\nconst CUT = {cut}li;\n");
+    }
+    wgsl += &record::wgsl(device, &expressions);
+
+    let (per_row, words) = (expressions.loops, device.record_words);
+    let cost = move |load: Load| {
+        let rows = load.records.min(TILE);
+        let (strides, scan) = (load.strides(rows), prefix_cost(load));
+        let levels = u64::from(rows.next_power_of_two().ilog2());
+        let sort = levels * (levels + 1) / 2 * (load.strides(rows.next_power_of_two() / 2) + 1) + 2 * levels + 1;
+        let reduce = 2 * strides + 2 * scan;
+        let tile = strides * (per_row + 3) + scan + 1 + if grid.is_some() { sort + reduce } else { 0 };
+        load.records.div_ceil(TILE) as u64 * tile + 1
+    };
+    Plan::workgroup(&wgsl, cost).params(&expressions.params).scratch(move |_| words * STRIDE)
+}

@@ -1,0 +1,114 @@
+//! The functions on a whole record that the fixed shaders call. They are unrolled, so a record stays in registers.
+
+use std::fmt::Write;
+
+use super::Expressions;
+use crate::table::Type;
+use crate::table::kernel::Device;
+use crate::table::kernel::packing::{REFUSED, REFUSED_FLAG, SKIP_FLAG, words_of};
+use crate::table::segment::Gate;
+use crate::table::window::{Axis, Fold};
+
+fn list(items: impl Iterator<Item = String>, separator: &str) -> String {
+    items.collect::<Vec<_>>().join(separator)
+}
+
+fn name(fold: Fold) -> String {
+    format!("{fold:?}").to_lowercase().replace("sum", "_sum")
+}
+
+pub fn wgsl(device: &Device, expressions: &Expressions) -> String {
+    let words = device.record_words;
+    let each = |text: &dyn Fn(usize) -> String, separator| list((0..words).map(text), separator);
+    let load = each(&|w| format!("scratch(i + {w}u * STRIDE)"), ", ");
+    let save = each(&|w| format!("set_scratch(i + {w}u * STRIDE, r[{w}]);"), " ");
+    let send = each(&|w| format!("output(i * {words}u + {w}u, r[{w}]);"), " ");
+    let mut wgsl = format!(
+        "alias Record = array<u32, {words}>;\nfn load(i: u32) -> Record {{ return Record({load}); }}\n\
+         fn save(i: u32, r: Record) {{ {save} }}\nfn send(i: u32, r: Record) {{ {send} }}\n{}{}",
+        expressions.functions,
+        evaluate(device, expressions)
+    );
+    if device.segment.grouping.is_some() {
+        wgsl += &grouping(device);
+    }
+    wgsl
+}
+
+/// A row's record, with its verdict in place of the tag.
+fn evaluate(device: &Device, expressions: &Expressions) -> String {
+    let Device { segment, input, output, summaries, .. } = device;
+    let mut wgsl = format!("fn evaluate(row: u32) -> Record {{\n    let at = i32(row * {}u);\n", input.words);
+    wgsl += &expressions.statements;
+    let so_far = format!("select(input_word(at) & {SKIP_FLAG}u, {REFUSED}u, (input_word(at) & {REFUSED_FLAG}u) != 0u)");
+    let _ = writeln!(wgsl, "    var r: Record;\n    var verdict = {so_far};");
+    for gate in &segment.gates {
+        let _ = match *gate {
+            Gate::Keep(id) => writeln!(wgsl, "    verdict = or_else(verdict, max(s{id}, u32(v{id} == 0li)));"),
+            Gate::Match { found: id, keeps_unmatched } => writeln!(
+                wgsl,
+                "    r[0] |= MISSED * u32(verdict == KEPT && s{id} == IS_NULL);\n    verdict = or_else(verdict, {});",
+                if keeps_unmatched { format!("fault_of(s{id})") } else { format!("s{id}") }
+            ),
+        };
+    }
+    wgsl.extend(segment.outputs.iter().map(|id| format!("    verdict = or_else(verdict, fault_of(s{id}));\n")));
+    wgsl += "    r[0] |= verdict;\n";
+
+    for (place, id) in output.places.iter().zip(&segment.outputs) {
+        let bits = match place.ty {
+            Type::F32 => format!("join(bitcast<u32>(v{id}), 0u)"),
+            Type::F64 => format!("bitcast<i64>(v{id})"),
+            _ => format!("v{id}"),
+        };
+        let _ = writeln!(wgsl, "    r[{}] |= {}u * u32(s{id} != 0u);", place.flag.0, place.flag.1);
+        for (at, half) in (place.at..).zip(["low", "high"]).take(words_of(place.ty)) {
+            let _ = writeln!(wgsl, "    r[{at}] = select(0u, {half}_word({bits}), s{id} == 0u);");
+        }
+    }
+    for (&(fold, at), &id) in summaries.iter().zip(&segment.outputs[output.places.len()..]) {
+        let value = match fold {
+            Fold::RealSum | Fold::Spread if segment.program.ty(id).is_float() => format!("wide_of_real(Real(v{id}))"),
+            Fold::Spread => format!("wide_of_integer(v{id})"),
+            _ => format!("v{id}"),
+        };
+        let stores = list((0..fold.words()).map(|w| format!("r[{}] = one[{w}];", at + w)), " ");
+        let _ = writeln!(wgsl, "    if s{id} == 0u {{ let one = begin_{}({value}); {stores} }}", name(fold));
+    }
+    match (segment.grouping.as_ref().map(|grouping| grouping.grid.axis), segment.outputs.last()) {
+        (Some(Axis::Time), Some(time)) => wgsl + &format!("    return place(r, v{time});\n}}\n"),
+        _ => wgsl + "    return r;\n}\n",
+    }
+}
+
+fn grouping(device: &Device) -> String {
+    let Device { segment, output, summaries, .. } = device;
+    let key = || output.flags_at..output.words;
+    let hash = key().fold("0u".into(), |hash: String, w| format!("mix({hash}, r[{w}])"));
+    let same =
+        list(key().map(|w| format!("a[{w}] == b[{w}]")), " & ").replace("a[", "(a[").replace(" & ", ") & ") + ")";
+    let (flags, pane) = (output.flags_at, output.spare_at);
+    let with_pane = match segment.grouping.as_ref().is_some_and(|grouping| grouping.grid.axis == Axis::Whole) {
+        true => String::new(),
+        false => {
+            format!("r[{flags}] |= u32(is_second); r[{pane}] = low_word(last); r[{}] = high_word(last);", pane + 1)
+        }
+    };
+    let mut wgsl = format!(
+        "fn hash_of(r: Record) -> u32 {{ return {hash}; }}\nfn same_key(a: Record, b: Record) -> bool {{ return {same}; }}\n\
+         fn with_pane(a: Record, last: i64, is_second: bool) -> Record {{ var r = a; {with_pane} return r; }}\n\
+         fn merged(a: Record, b: Record) -> Record {{\n    var r = a;\n    r[0] += b[0];\n"
+    );
+    for &(fold, at) in summaries {
+        let of = |record| list((0..fold.words()).map(|w| format!("{record}[{}]", at + w)), ", ");
+        let stores = list((0..fold.words()).map(|w| format!("r[{}] = both[{w}];", at + w)), " ");
+        let _ = writeln!(
+            wgsl,
+            "    {{ let both = merge_{}(array({}), array({})); {stores} }}",
+            name(fold),
+            of("a"),
+            of("b")
+        );
+    }
+    wgsl + "    return r;\n}\n"
+}

@@ -1,0 +1,187 @@
+//! SQL's forms of expression.
+
+use sqlparser::ast::{
+    BinaryOperator, CaseWhen, CastKind, CeilFloorKind, DataType, DateTimeField, Expr, Ident, InTarget, UnaryOperator,
+    Value,
+};
+
+use super::{Binder, Kind, Term};
+use crate::Result;
+use crate::limits::MAX_SQL_NESTING;
+use crate::table::Type;
+use crate::table::program::{Op, TextOp};
+
+impl Binder<'_> {
+    pub(super) fn bind_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Term>> {
+        exprs.into_iter().map(|expr| self.bind(expr)).collect()
+    }
+
+    fn call_on(&mut self, name: &str, args: &[&Expr]) -> Result<Term> {
+        let terms = self.bind_all(args.iter().copied())?;
+        self.call(&Ident::new(name), &terms)
+    }
+
+    /// Long chains of operators are usual, so this frame is kept small and they do not count as nesting.
+    pub(super) fn bind(&mut self, expr: &Expr) -> Result<Term> {
+        match expr {
+            Expr::BinaryOp { left, op, right } => {
+                let (left, right) = (self.bind(left)?, self.bind(right)?);
+                self.binary(op, left, right)
+            }
+            _ if self.depth == MAX_SQL_NESTING => Err(self.too_deep()),
+            _ => {
+                self.depth += 1;
+                let term = self.form(expr);
+                self.depth -= 1;
+                term
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn form(&mut self, expr: &Expr) -> Result<Term> {
+        const PLAIN: CeilFloorKind = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
+        match expr {
+            Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.bind(inner),
+            Expr::Identifier(name) => self.column(name),
+            Expr::Value(value) => self.literal(&value.value),
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+                if let Expr::Value(value) = &**expr
+                    && let Value::Number(digits, _) = &value.value
+                {
+                    return self.number(&format!("-{digits}"));
+                }
+                let term = self.bind(expr)?;
+                self.negative(term)
+            }
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
+                let term = self.bind(expr)?;
+                self.negated(term, true)
+            }
+            Expr::IsNull(inner) | Expr::IsUnknown(inner) | Expr::IsNotNull(inner) | Expr::IsNotUnknown(inner) => {
+                let term = self.bind(inner)?;
+                let is_null = self.is_null(term);
+                self.negated(is_null, matches!(expr, Expr::IsNotNull(_) | Expr::IsNotUnknown(_)))
+            }
+            Expr::IsTrue(inner) | Expr::IsNotTrue(inner) | Expr::IsFalse(inner) | Expr::IsNotFalse(inner) => {
+                let term = self.bind(inner)?;
+                let tested = self.negated(term, matches!(expr, Expr::IsFalse(_) | Expr::IsNotFalse(_)))?;
+                let holds = matches!(expr, Expr::IsTrue(_) | Expr::IsFalse(_));
+                let (yes, no) = (self.boolean(holds), self.boolean(!holds));
+                self.choose(tested, yes, no)
+            }
+            Expr::IsDistinctFrom(a, b) | Expr::IsNotDistinctFrom(a, b) => {
+                let (a, b) = (self.bind(a)?, self.bind(b)?);
+                let (equal, nulls) =
+                    (self.binary(&BinaryOperator::Eq, a, b)?, [self.is_null(a).id, self.is_null(b).id]);
+                let both_null = self.node(Op::And, &nulls, Type::Bool);
+                let same = self.call(&Ident::new("coalesce"), &[equal, both_null])?;
+                self.negated(same, matches!(expr, Expr::IsDistinctFrom(..)))
+            }
+            Expr::In { expr, target: InTarget::List(list), negated, global: false } => {
+                let terms = self.bind_all([&**expr].into_iter().chain(list))?;
+                let ids = self.unify(&terms)?.1;
+                let any = ids[1..].iter().fold(self.boolean(false), |any, &item| {
+                    let equal = self.program.add(Op::Equal, &[ids[0], item], Type::Bool);
+                    self.node(Op::Or, &[any.id, equal], Type::Bool)
+                });
+                self.negated(any, *negated)
+            }
+            Expr::Between { expr, negated, low, high } => {
+                let terms = self.bind_all([&**expr, low, high])?;
+                let ids = self.unify(&terms)?.1;
+                let beyond =
+                    [[ids[0], ids[1]], [ids[2], ids[0]]].map(|args| self.program.add(Op::Less, &args, Type::Bool));
+                let outside = self.node(Op::Or, &beyond, Type::Bool);
+                self.negated(outside, !negated)
+            }
+            Expr::Like { negated, any: false, expr: text, pattern, escape_char: None }
+            | Expr::ILike { negated, any: false, expr: text, pattern, escape_char: None } => {
+                let mut terms = self.bind_all([&**text, pattern])?;
+                for term in terms.iter_mut().filter(|_| matches!(expr, Expr::ILike { .. })) {
+                    *term = self.call(&Ident::new("lower"), &[*term])?;
+                }
+                let like = self.on_text(TextOp::Like, "LIKE", &terms, Type::Bool)?;
+                self.negated(like, *negated)
+            }
+            Expr::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            Expr::Cast { kind, expr, data_type, format: None } => {
+                let term = self.bind(expr)?;
+                self.explicit_cast(term, data_type, matches!(kind, CastKind::TryCast | CastKind::SafeCast))
+            }
+            Expr::TypedString(typed) => {
+                let term = self.literal(&typed.value.value)?;
+                self.explicit_cast(term, &typed.data_type, false)
+            }
+            Expr::Interval(interval) => self.interval(interval),
+            Expr::Extract { field, expr, .. } => {
+                let time = self.bind(expr)?;
+                self.time_part(field.to_string().trim_matches('\''), time)
+            }
+            Expr::Floor { expr, field: PLAIN } => self.call_on("floor", &[expr]),
+            Expr::Ceil { expr, field: PLAIN } => self.call_on("ceil", &[expr]),
+            Expr::Trim { trim_where: None, trim_what: None, trim_characters: None, expr } => {
+                self.call_on("trim", &[expr])
+            }
+            Expr::Substring { expr, substring_from: Some(from), substring_for: count, .. } => {
+                let args: Vec<&Expr> = [Some(&**expr), Some(from), count.as_deref()].into_iter().flatten().collect();
+                self.call_on("substring", &args)
+            }
+            Expr::Function(function) => self.function(function),
+            Expr::CompoundIdentifier(names) => {
+                Err(self.error_about(&names[0], "write a column's name alone, in double quotes if it has a dot in it"))
+            }
+            _ => Err(self.error("part of this is SQL that Ringmill does not have: docs/tables.md lists what it has")),
+        }
+    }
+
+    fn column(&mut self, name: &Ident) -> Result<Term> {
+        if let Some(id) = self.scope.find(&name.value) {
+            return Ok(Term { id, kind: Kind::Plain(self.program.ty(id)) });
+        }
+        let message = match &self.aggregates {
+            Some(aggregates) if aggregates.scope.find(&name.value).is_some() => {
+                format!("`{0}` differs from row to row: add it to `by`, or aggregate it, as in max({0})", name.value)
+            }
+            _ if name.quote_style.is_some() => format!("{}; text takes single quotes", self.scope.lacks(&name.value)),
+            _ => self.scope.lacks(&name.value),
+        };
+        Err(self.error_about(name, message))
+    }
+
+    fn case(&mut self, operand: Option<&Expr>, branches: &[CaseWhen], otherwise: Option<&Expr>) -> Result<Term> {
+        let operand = operand.map(|operand| self.bind(operand)).transpose()?;
+        let mut results = self.bind_all(branches.iter().map(|branch| &branch.result).chain(otherwise))?;
+        results.extend(otherwise.is_none().then(|| self.null()));
+        let (kind, results) = self.unify(&results)?;
+        let mut chosen = Term { id: results[branches.len()], kind };
+        for (branch, &id) in branches.iter().zip(&results).rev() {
+            let mut test = self.bind(&branch.condition)?;
+            if let Some(operand) = operand {
+                test = self.binary(&BinaryOperator::Eq, operand, test)?;
+            }
+            chosen = self.choose(test, Term { id, kind }, chosen)?;
+        }
+        Ok(chosen)
+    }
+
+    fn explicit_cast(&mut self, term: Term, name: &DataType, or_null: bool) -> Result<Term> {
+        if *name == DataType::Date {
+            let time = self.convert(term, Kind::Plain(Type::Timestamp))?;
+            return self.truncated("day", time);
+        }
+        let ty = self.named_type(name)?;
+        let id = match or_null && term.kind == Kind::Plain(Type::String) {
+            true => self.cast(term.id, ty),
+            false => self.convert(term, Kind::Plain(ty))?.id,
+        };
+        if !or_null {
+            return Ok(Term { id, kind: Kind::Plain(ty) });
+        }
+        // Only the cast's own failure becomes a null: asking whether the operand is one lets its faults through.
+        let (is_null, null, tried) = (self.is_null(term), self.null(), self.node(Op::Try, &[id], ty));
+        self.choose(is_null, null, tried)
+    }
+}

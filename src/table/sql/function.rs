@@ -1,0 +1,228 @@
+//! SQL's functions of one row.
+
+use std::f64::consts::PI;
+
+use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
+
+use super::aggregate::AGGREGATES;
+use super::{Binder, Kind, Term, nearest};
+use crate::Result;
+use crate::table::Type;
+use crate::table::program::{Constant, Math, Op, TextOp};
+
+const OF_ONE_FLOAT: [(&str, Math); 14] = [
+    ("floor", Math::Floor),
+    ("ceil", Math::Ceil),
+    ("ceiling", Math::Ceil),
+    ("sqrt", Math::Sqrt),
+    ("exp", Math::Exp),
+    ("ln", Math::Ln),
+    ("log", Math::Log10),
+    ("log10", Math::Log10),
+    ("log2", Math::Log2),
+    ("sin", Math::Sin),
+    ("cos", Math::Cos),
+    ("tan", Math::Tan),
+    ("asin", Math::Asin),
+    ("acos", Math::Acos),
+];
+
+const OTHERS: &str = "abs sign round trunc pow power atan atan2 pi degrees radians mod xor isnan isinf isfinite least \
+    greatest coalesce ifnull nullif if try lower upper trim length substring concat starts_with ends_with contains \
+    date_trunc date_part to_timestamp epoch epoch_ms epoch_us epoch_ns year quarter month day dayofweek isodow hour minute second";
+
+impl Binder<'_> {
+    pub(super) fn function(&mut self, function: &Function) -> Result<Term> {
+        let (Some(name), FunctionArguments::List(list)) = (function.name.0[0].as_ident(), &function.args) else {
+            return Err(self.error(format!("Ringmill has no `{}`: a result depends on the rows alone", function.name)));
+        };
+        if list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
+            return Err(
+                self.error_about(name, "for DISTINCT, add the column to `by`, and aggregate in a second window")
+            );
+        }
+        let is_aggregate = AGGREGATES.contains(&name.value.to_lowercase().as_str());
+        let is_plain = function.name.0.len() == 1
+            && list.clauses.is_empty()
+            && function.within_group.is_empty()
+            && matches!(
+                (&function.over, &function.null_treatment, &function.parameters),
+                (None, None, FunctionArguments::None)
+            )
+            && (is_aggregate || function.filter.is_none());
+        let args: Option<Vec<&Expr>> = match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Some(Vec::new()),
+            args => (args.iter())
+                .map(|arg| if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg { Some(expr) } else { None })
+                .collect(),
+        };
+        let Some(args) = args.filter(|_| is_plain) else {
+            return Err(self.error_about(name, "a function takes plain arguments here; for OVER, use a `window` stage"));
+        };
+        if is_aggregate {
+            return self.aggregate(name, &args, function.filter.as_deref());
+        }
+        let terms = self.bind_all(args)?;
+        self.call(name, &terms)
+    }
+
+    pub(super) fn call(&mut self, written: &Ident, terms: &[Term]) -> Result<Term> {
+        let name = written.value.to_lowercase();
+        let name = name.as_str();
+        if let ([_], Some((_, math))) = (terms, OF_ONE_FLOAT.iter().find(|(known, _)| *known == name)) {
+            return self.math(*math, name, terms);
+        }
+        let (zero, one, null) = (self.integer(0), self.integer(1), self.null());
+        match (name, terms) {
+            ("abs", &[x]) if x.kind.is(Type::is_float) => self.math(Math::Abs, name, terms),
+            ("abs", &[x]) => {
+                let (is_negative, negative) = (self.compare(Op::Less, [x, zero], false)?, self.negative(x)?);
+                self.choose(is_negative, negative, x)
+            }
+            ("sign", &[x]) => {
+                let (is_nan, below, above) = (
+                    self.is_nan(x)?,
+                    self.compare(Op::Less, [x, zero], false)?,
+                    self.compare(Op::Less, [zero, x], false)?,
+                );
+                let sides = [above, below].map(|side| self.cast(side.id, Type::I32));
+                let sign = self.node(Op::Subtract, &sides, Type::I32);
+                self.choose(is_nan, zero, sign)
+            }
+            ("trunc", &[x]) if x.kind.is(Type::is_integer) => Ok(x),
+            ("trunc", [_]) => self.math(Math::Trunc, name, terms),
+            ("round", &[x]) => self.round(x, zero),
+            ("round", &[x, places]) => self.round(x, places),
+            ("pow" | "power", [_, _]) => self.math(Math::Pow, name, terms),
+            ("atan", &[x]) => self.math(Math::Atan2, name, &[x, one]),
+            ("atan2", [_, _]) => self.math(Math::Atan2, name, terms),
+            ("log", [_, _]) => {
+                let (ty, ids) = self.floats(terms, name)?;
+                let logs = [ids[1], ids[0]].map(|id| self.program.add(Op::Math(Math::Log10), &[id], ty));
+                Ok(self.node(Op::Divide, &logs, ty))
+            }
+            ("pi", []) => Ok(self.double(PI)),
+            ("degrees" | "radians", [_]) => {
+                let (ty, ids) = self.floats(terms, name)?;
+                let factor = self.program.float(if name == "degrees" { 180.0 / PI } else { PI / 180.0 }, ty);
+                Ok(self.node(Op::Multiply, &[ids[0], factor], ty))
+            }
+            ("mod", &[a, b]) => self.arithmetic(Op::Remainder, name, a, b),
+            ("xor", &[a, b]) => self.bitwise(Op::BitXor, name, a, b),
+            ("isnan", &[x]) => self.is_nan(x),
+            ("isinf" | "isfinite", [_]) => {
+                let size = self.math(Math::Abs, name, terms)?;
+                let infinity = self.program.float(f64::INFINITY, size.kind.held_as());
+                Ok(self.node(if name == "isinf" { Op::Equal } else { Op::Less }, &[size.id, infinity], Type::Bool))
+            }
+            ("least" | "greatest", [_, ..]) => self.fold(terms, |binder, best, next| {
+                let beats =
+                    binder.compare(Op::Less, if name == "least" { [next, best] } else { [best, next] }, false)?;
+                let is_first = binder.is_null(best);
+                Ok(binder.node(Op::Or, &[beats.id, is_first.id], Type::Bool))
+            }),
+            ("coalesce", [_, ..]) | ("ifnull", [_, _]) => {
+                self.fold(terms, |binder, first, _| Ok(binder.is_null(first)))
+            }
+            ("nullif", &[a, b]) => {
+                let equal = self.compare(Op::Equal, [a, b], false)?;
+                self.choose(equal, null, a)
+            }
+            ("if", &[test, yes, no]) => self.choose(test, yes, no),
+            ("try", &[x]) => Ok(Term { kind: x.kind, ..self.node(Op::Try, &[x.id], x.kind.held_as()) }),
+            _ => match self.text_function(name, terms)? {
+                Some(term) => Ok(term),
+                None => self.time_function(name, terms)?.ok_or_else(|| self.unknown(written, terms.len())),
+            },
+        }
+    }
+
+    fn unknown(&self, written: &Ident, args: usize) -> crate::Error {
+        let name = written.value.to_lowercase();
+        let known: Vec<&str> =
+            (OF_ONE_FLOAT.iter().map(|known| known.0).chain(OTHERS.split(' ')).chain(AGGREGATES)).collect();
+        let message = match nearest(&name, &known) {
+            Some(near) if near == name => {
+                format!("`{name}` does not take {args} arguments: docs/tables.md says what it takes")
+            }
+            Some(near) => format!("there is no function `{name}`: did you mean `{near}`?"),
+            None => format!("there is no function `{name}`: docs/tables.md lists them"),
+        };
+        self.error_about(written, message)
+    }
+
+    /// Goes through the terms, and takes each one for which `replaces` makes a true condition.
+    fn fold(&mut self, terms: &[Term], replaces: impl Fn(&mut Self, Term, Term) -> Result<Term>) -> Result<Term> {
+        let (kind, ids) = self.unify(terms)?;
+        ids[1..].iter().try_fold(Term { id: ids[0], kind }, |held, &id| {
+            let test = replaces(self, held, Term { id, kind })?;
+            self.choose(test, Term { id, kind }, held)
+        })
+    }
+
+    fn math(&mut self, math: Math, name: &str, terms: &[Term]) -> Result<Term> {
+        let (ty, args) = self.floats(terms, name)?;
+        Ok(self.node(Op::Math(math), &args, ty))
+    }
+
+    fn is_nan(&mut self, x: Term) -> Result<Term> {
+        // No exact number is NaN, and every device has f32 to find that out with.
+        let x = if x.kind.exact().is_some() { self.convert(x, Kind::Plain(Type::F32))? } else { x };
+        let (ty, ids) = self.floats(&[x], "isnan")?;
+        let nan = self.program.float(f64::NAN, ty);
+        Ok(self.node(Op::Equal, &[ids[0], nan], Type::Bool))
+    }
+
+    fn round(&mut self, x: Term, places: Term) -> Result<Term> {
+        let Some(places @ -9..=15) = self.integer_literal(places) else {
+            return Err(self.error("`round` takes a literal from -9 to 15 as its number of places"));
+        };
+        let Some((_, scale)) = x.kind.exact() else {
+            let step = self.integer(10i64.pow(places.unsigned_abs() as u32) * if places < 0 { -1 } else { 1 });
+            return self.math(Math::Round, "round", &[x, step]);
+        };
+        let step = 10i64.pow((i64::from(scale) - places).clamp(0, 18) as u32);
+        let wide = self.cast(x.id, Type::I64);
+        let args = [self.rounding_division(wide, step), self.program.int(step, Type::I64)];
+        let rounded = self.program.add(Op::Multiply, &args, Type::I64);
+        Ok(Term { id: self.cast(rounded, x.kind.held_as()), kind: x.kind })
+    }
+
+    pub(super) fn on_text(&mut self, op: TextOp, name: &str, terms: &[Term], result: Type) -> Result<Term> {
+        self.require(terms, |kind| kind.is(Type::is_text), name, "text")?;
+        let has_bytes = terms.iter().any(|term| term.kind == Kind::Plain(Type::Bytes));
+        let kind = Kind::Plain(if has_bytes && result != Type::String { Type::Bytes } else { Type::String });
+        let args = terms.iter().map(|&term| Ok(self.convert(term, kind)?.id)).collect::<Result<Vec<_>>>()?;
+        Ok(self.node(Op::Text(op), &args, result))
+    }
+
+    fn text_function(&mut self, name: &str, terms: &[Term]) -> Result<Option<Term>> {
+        let (op, result) = match (name, terms) {
+            ("lower", [_]) => (TextOp::Lower, Type::String),
+            ("upper", [_]) => (TextOp::Upper, Type::String),
+            ("trim", [_]) => (TextOp::Trim, Type::String),
+            ("length", [_]) => (TextOp::Length, Type::I64),
+            ("starts_with", [_, _]) => (TextOp::StartsWith, Type::Bool),
+            ("ends_with", [_, _]) => (TextOp::EndsWith, Type::Bool),
+            ("contains", [_, _]) => (TextOp::Contains, Type::Bool),
+            ("substring", [text, bounds @ ..]) if matches!(bounds.len(), 1 | 2) => {
+                self.require(&[*text], |kind| kind == Kind::Plain(Type::String), name, "text")?;
+                self.require(bounds, |kind| kind.is(Type::is_integer), name, "integers after its text")?;
+                let (text, all) = (self.convert(*text, Kind::Plain(Type::String))?, self.integer(i64::MAX));
+                let args = [text.id, bounds[0].id, bounds.get(1).unwrap_or(&all).id];
+                return Ok(Some(self.node(Op::Text(TextOp::Substring), &args, Type::String)));
+            }
+            ("concat", [_, ..]) => {
+                let nothing = self.constant(Constant::Text(Vec::new()), Kind::Plain(Type::String));
+                let whole = terms.iter().try_fold(nothing, |whole, &part| {
+                    let part = self.convert(part, nothing.kind)?;
+                    let part = self.call(&Ident::new("coalesce"), &[part, nothing])?;
+                    self.on_text(TextOp::Concat, name, &[whole, part], Type::String)
+                });
+                return whole.map(Some);
+            }
+            _ => return Ok(None),
+        };
+        self.on_text(op, name, terms, result).map(Some)
+    }
+}

@@ -1,0 +1,176 @@
+//! Turns SQL text into nodes of a [`Program`], with DuckDB's rules for types.
+
+mod aggregate;
+mod coerce;
+mod expression;
+mod function;
+mod literal;
+mod operator;
+mod time;
+
+pub use aggregate::Aggregates;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use sqlparser::ast::{Expr, Ident, SelectItem, WildcardAdditionalOptions};
+use sqlparser::dialect::DuckDbDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, Tokenizer};
+
+use super::program::{Id, Op, Program};
+use super::{Schema, Type};
+use crate::error::{Excerpt, error};
+use crate::limits::{MAX_SQL_NESTING, MAX_SQL_TERMS};
+use crate::{Error, Result};
+use coerce::{Kind, Term};
+
+/// The columns that an expression can name, and the node that each is.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub columns: Vec<(String, Id)>,
+}
+
+impl Scope {
+    pub fn of_inputs(schema: &Schema, program: &mut Program) -> Self {
+        let fields = schema.fields().iter().enumerate();
+        Self {
+            columns: fields.map(|(i, field)| (field.name.clone(), program.add(Op::Input(i), &[], field.ty))).collect(),
+        }
+    }
+
+    pub fn schema(&self, program: &Program) -> Schema {
+        Schema::new(self.columns.iter().map(|(name, id)| (name, program.ty(*id))))
+    }
+
+    /// The column with this name, in this case if there is one and else in any.
+    pub fn find(&self, name: &str) -> Option<Id> {
+        let exact = self.columns.iter().find(|(own, _)| own == name);
+        exact
+            .or_else(|| self.columns.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase()))
+            .map(|found| found.1)
+    }
+
+    /// Why a name is no column, and what might be meant.
+    pub fn lacks(&self, name: &str) -> String {
+        let names: Vec<&str> = self.columns.iter().map(|(own, _)| own.as_str()).collect();
+        match nearest(name, &names) {
+            Some(near) => format!("there is no column `{name}`: did you mean `{near}`?"),
+            None => format!("there is no column `{name}`: the columns here are {}", names.join(", ")),
+        }
+    }
+}
+
+fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let distance = |known: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase());
+    known.iter().copied().min_by_key(distance).filter(|near| distance(near) <= name.len() / 3 + 1)
+}
+
+/// Binds one piece of SQL.
+pub struct Binder<'a> {
+    program: &'a mut Program,
+    scope: &'a Scope,
+    text: Arc<str>,
+    depth: usize,
+    /// Present in a window's `select`.
+    aggregates: Option<&'a mut Aggregates>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(text: &str, program: &'a mut Program, scope: &'a Scope) -> Self {
+        program.source = text.trim().into();
+        Self { program, scope, text: text.into(), depth: 0, aggregates: None }
+    }
+
+    pub fn aggregating(self, aggregates: &'a mut Aggregates) -> Self {
+        Self { aggregates: Some(aggregates), ..self }
+    }
+
+    /// The text as a condition.
+    pub fn predicate(mut self) -> Result<Id> {
+        let expr = self.parse(Parser::parse_expr)?;
+        let term = self.bind(&expr)?;
+        self.condition(term)
+    }
+
+    /// The text as `expr`, `expr AS name` or `*`.
+    pub fn columns(mut self) -> Result<Vec<(String, Id)>> {
+        let (name, expr) = match self.parse(Parser::parse_select_item)? {
+            SelectItem::Wildcard(options) if options == WildcardAdditionalOptions::default() => {
+                return Ok(self.scope.columns.clone());
+            }
+            SelectItem::ExprWithAlias { expr, alias } => (alias.value, expr),
+            SelectItem::UnnamedExpr(Expr::Identifier(column)) => (column.value.clone(), Expr::Identifier(column)),
+            SelectItem::UnnamedExpr(expr) => (self.text.trim().into(), expr),
+            _ => return Err(self.error("write `expression AS name`, a column's name, or a plain `*`")),
+        };
+        let term = self.bind(&expr)?;
+        Ok(vec![(name, self.stored(term)?)])
+    }
+
+    fn parse<T>(&self, rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>) -> Result<T> {
+        let tokens = Tokenizer::new(&DuckDbDialect {}, &self.text)
+            .tokenize_with_location()
+            .map_err(|cause| self.error_at(self.offset(cause.location)..self.text.len(), cause.message))?;
+        let is_term = |token: &Token| {
+            !matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
+        };
+        if tokens.iter().filter(|token| is_term(&token.token)).count() > MAX_SQL_TERMS {
+            return Err(
+                self.error(format!("an expression has at most {MAX_SQL_TERMS} names and operators: use a lookup"))
+            );
+        }
+        let mut parser =
+            Parser::new(&DuckDbDialect {}).with_recursion_limit(MAX_SQL_NESTING).with_tokens_with_locations(tokens);
+        let parsed = rule(&mut parser).map_err(|cause| self.syntax_error(cause))?;
+        match parser.peek_token() {
+            rest if rest.token == Token::EOF => Ok(parsed),
+            rest => Err(self.error_at(
+                self.offset(rest.span.start)..self.offset(rest.span.end),
+                format!("the expression should end before `{rest}`: give each expression a string of its own"),
+            )),
+        }
+    }
+
+    fn syntax_error(&self, cause: ParserError) -> Error {
+        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = cause else {
+            return self.too_deep();
+        };
+        let located = message.rsplit_once(" at Line: ").and_then(|(message, place)| {
+            let (line, column) = place.split_once(", Column: ")?;
+            Some((message, self.offset(Location::new(line.parse().ok()?, column.parse().ok()?))))
+        });
+        let (message, at) = located.unwrap_or((&message, self.text.len()));
+        let message =
+            message.replace("Expected:", "expected").replace("found: EOF", "found the end").replace("found:", "found");
+        self.error_at(at..(at + 1).min(self.text.len()), format!("this is not SQL: {message}"))
+    }
+
+    fn too_deep(&self) -> Error {
+        self.error(format!("it is nested over {MAX_SQL_NESTING} deep: compute a part in an earlier `map`"))
+    }
+
+    fn offset(&self, location: Location) -> usize {
+        let line: usize =
+            self.text.split_inclusive('\n').take(location.line.saturating_sub(1) as usize).map(str::len).sum();
+        let column = self.text[line..].char_indices().nth(location.column.saturating_sub(1) as usize);
+        column.map_or(self.text.len(), |(at, _)| line + at)
+    }
+
+    fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+        let excerpt = Excerpt { origin: "SQL".into(), text: self.text.clone(), span, label: String::new() };
+        error!(Pipeline, "{}", message.into()).at(excerpt)
+    }
+
+    fn error(&self, message: impl Into<String>) -> Error {
+        self.error_at(0..self.text.len(), message)
+    }
+
+    fn error_about(&self, name: &Ident, message: impl Into<String>) -> Error {
+        self.error_at(self.offset(name.span.start)..self.offset(name.span.end), message)
+    }
+
+    fn node(&mut self, op: Op, args: &[Id], ty: Type) -> Term {
+        Term { id: self.program.add(op, args, ty), kind: Kind::Plain(ty) }
+    }
+}

@@ -1,0 +1,208 @@
+//! The host's work after the kernel: turning a slot's records into events, in the order of the rows behind them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::feeder::{Refusal, Ticket};
+use super::host::{Host, Progress};
+use super::{BadRow, Counts, Event, Sink};
+use crate::Result;
+use crate::table::compile::Compiled;
+use crate::table::kernel::Sent;
+use crate::table::kernel::packing::{RESULT, TAG_MASK, TAG_SHIFT, UNMATCHED, read_wide};
+use crate::table::program::{Data, Evaluation, FIRST_FAULT, Op, State, VALID, Vector};
+use crate::table::window::{Axis, Pane, Summary};
+use crate::table::{Batch, Column, Query, Value};
+
+pub struct Collector {
+    compiled: Arc<Compiled>,
+    host: Host,
+    /// Whether the kernel's sums are `f64`.
+    doubles: bool,
+    pub counts: Counts,
+}
+
+/// A bad row of a slot.
+struct Failure {
+    row: usize,
+    fault: State,
+    /// The slot's rows before it that reached the window, if there is one.
+    kept_before: u32,
+}
+
+impl Collector {
+    pub fn new(query: &Query, doubles: bool) -> Self {
+        Self { compiled: query.compiled.clone(), host: Host::new(query), doubles, counts: Counts::default() }
+    }
+
+    pub fn finish(&mut self, sink: Sink) -> Result<()> {
+        self.host.advance(None, &mut self.counts, sink)
+    }
+
+    pub fn collect(&mut self, ticket: &Ticket, records: &[u32], sink: Sink) -> Result<()> {
+        let (mut results, mut failures) = (Vec::new(), Vec::new());
+        for record in records.chunks_exact(self.compiled.kernel.device.record_words) {
+            let number = (record[0] & TAG_MASK) as usize;
+            match (record[0] >> TAG_SHIFT) as State {
+                RESULT => results.push(record),
+                UNMATCHED => self.counts.unmatched += number as u64,
+                fault => failures.push(Failure { row: number, fault, kept_before: record[1] }),
+            }
+        }
+        match self.compiled.segments[0].grouping {
+            Some(_) => self.merge(ticket, &results, failures, sink),
+            None => self.assemble(ticket, &results, failures, sink),
+        }
+    }
+
+    /// The columns at the front of these records, with their texts in place of codes.
+    fn returned(&self, ticket: &Ticket, records: &[&[u32]]) -> Vec<Vector> {
+        let Compiled { kernel, segments, .. } = &*self.compiled;
+        let fixed = &kernel.constants.texts;
+        let columns = kernel.device.output.places.iter().zip(&kernel.returned).map(|(place, &id)| {
+            let mut vector = place.read(records.iter().copied());
+            if segments[0].program.ty(id).is_text() {
+                let texts = vector.ints().iter().enumerate().map(|(row, &code)| {
+                    match (code as usize).checked_sub(fixed.len()) {
+                        _ if vector.state(row) != VALID => &[][..],
+                        Some(own) => ticket.texts.get(own),
+                        None => fixed.get(code as usize),
+                    }
+                });
+                vector.data = Data::Text(texts.collect());
+            }
+            vector
+        });
+        columns.collect()
+    }
+
+    /// With no window: completes the rows that the kernel kept with the columns that it never saw.
+    fn assemble(&mut self, ticket: &Ticket, records: &[&[u32]], mut failures: Vec<Failure>, sink: Sink) -> Result<()> {
+        let compiled = self.compiled.clone();
+        let (segment, columns) = (&compiled.segments[0], ticket.batch.columns());
+        let kept: Vec<usize> = records.iter().map(|record| record[0] as usize).collect();
+        let in_batch = |place: usize| ticket.rows.start + kept[place];
+        let copied = |id: usize| {
+            if let Op::Input(column) = segment.program.nodes[id].op { Some(&columns[column]) } else { None }
+        };
+        let computed: Vec<_> = segment.outputs.iter().copied().filter(|&id| copied(id).is_none()).collect();
+        let mut evaluation = Evaluation::new(&segment.program, kept.len());
+        (compiled.kernel.returned.iter().zip(self.returned(ticket, records)))
+            .for_each(|(&id, vector)| evaluation.set(id, vector));
+        evaluation.run(&computed, |column| Vector::of(&columns[column], (0..kept.len()).map(in_batch)));
+
+        let mut sound = Vec::with_capacity(kept.len());
+        for (place, &row) in kept.iter().enumerate() {
+            match computed.iter().map(|&id| evaluation.get(id).state(place)).find(|&state| state >= FIRST_FAULT) {
+                Some(fault) => failures.push(Failure { row, fault, kept_before: 0 }),
+                None => sound.push(place),
+            }
+        }
+        self.in_order(ticket, failures, sink, |own, span, _, sink| {
+            let places = &sound[within(&sound, span, |&place| kept[place])];
+            let rows: Vec<usize> = places.iter().map(|&place| in_batch(place)).collect();
+            let outputs = segment.outputs.iter().map(|&id| match copied(id) {
+                Some(column) => column.take(&rows),
+                None => evaluation.get(id).to_column(segment.program.ty(id), places),
+            });
+            own.counts.rows_out += places.len() as u64;
+            if places.is_empty() { Ok(()) } else { sink(Event::Rows(Batch::new(&compiled.output, outputs)?)) }
+        })
+    }
+
+    /// With a window: adds the partials to their groups, and closes the windows that the slot has ended.
+    fn merge(&mut self, ticket: &Ticket, records: &[&[u32]], failures: Vec<Failure>, sink: Sink) -> Result<()> {
+        let (compiled, keys) = (self.compiled.clone(), self.returned(ticket, records));
+        let (device, keys, doubles) = (&compiled.kernel.device, keys.iter().collect::<Vec<_>>(), self.doubles);
+        let sorted = compiled.kernel.returned[keys.len()..].iter();
+        let sorted: Vec<_> =
+            sorted.map(|&id| ticket.sorted.iter().find(|(sent, _)| *sent == Sent::Order(id))).collect();
+        let windows = self.host.first();
+        let (rows_before, has_panes) = (windows.rows, windows.axis() != Axis::Whole);
+        for (row, record) in records.iter().enumerate() {
+            let last = if has_panes { read_wide(&record[device.output.spare_at..]) as i64 } else { 0 };
+            let pane = Pane { last, is_second: !has_panes || record[device.output.flags_at] & 1 == 1 };
+            windows.rows += i64::from(record[0]);
+            windows.add(pane, &keys, row, |place| {
+                let (fold, at) = device.summaries[place];
+                match (fold.read(&record[at..], doubles), sorted[place]) {
+                    (Summary::Number(order), Some((_, texts))) => Summary::Text(texts.get(order as usize).into()),
+                    (summary, _) => summary,
+                }
+            })?;
+        }
+
+        // Rows after a bad one are in no window that had ended before it, so they can be merged first.
+        let (rows_after, mut greatest) = (windows.rows, ticket.greatest[0]);
+        self.in_order(ticket, failures, sink, |own, span, failure, sink| {
+            let times = compiled.time.map(|column| &ticket.batch.columns()[column]);
+            for row in span.filter(|_| failure.is_some()) {
+                if let Some(Value::Timestamp(time)) = times.map(|times| times.get(ticket.rows.start + row)) {
+                    greatest = greatest.max(time);
+                }
+            }
+            let progress = match failure {
+                Some(failure) => {
+                    Progress { time: compiled.bound(greatest), rows: rows_before + i64::from(failure.kept_before) }
+                }
+                None => Progress { time: compiled.bound(ticket.greatest[1]), rows: rows_after },
+            };
+            own.host.advance(Some(progress), &mut own.counts, sink)
+        })
+    }
+
+    /// Goes from one bad row to the next. `results` emits what a span of rows gives, up to the failure that ends it.
+    fn in_order(
+        &mut self,
+        ticket: &Ticket,
+        mut failures: Vec<Failure>,
+        sink: Sink,
+        mut results: impl FnMut(&mut Self, Range<usize>, Option<&Failure>, Sink) -> Result<()>,
+    ) -> Result<()> {
+        failures.sort_by_key(|failure| failure.row);
+        let mut start = 0;
+        for failure in failures.iter().map(Some).chain([None]) {
+            let span = start..failure.map_or(ticket.rows.len(), |failure| failure.row);
+            let late = &ticket.late[within(&ticket.late, span.clone(), |&row| row)];
+            if !late.is_empty() {
+                self.counts.late += late.len() as u64;
+                sink(Event::Late(rows_of(ticket, late)?))?;
+            }
+            start = span.end;
+            results(self, span, failure, sink)?;
+            if let Some(failure) = failure {
+                self.counts.bad += 1;
+                sink(Event::Bad(self.bad_row(ticket, failure)?))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn bad_row(&self, ticket: &Ticket, failure: &Failure) -> Result<BadRow> {
+        let values = rows_of(ticket, &[failure.row])?;
+        let refusal = ticket.refused.binary_search_by_key(&failure.row, |refused| refused.0).ok();
+        let refusal = refusal.map(|place| ticket.refused[place].1);
+        let time = refusal.and(self.compiled.time);
+        let reason = match refusal {
+            None => self.compiled.segments[0].program.reason(failure.fault).into(),
+            Some(Refusal::NoTime) => "the event time is null: give the row a time".into(),
+            Some(Refusal::OutOfOrder(greatest)) => format!(
+                "the row is out of order, after one of {}: set `lateness` to how far rows may lag, or to unbounded",
+                Value::Timestamp(greatest)
+            ),
+        };
+        let column = time.map(|column| values.schema().fields()[column].name.clone());
+        let out_of_order = matches!(refusal, Some(Refusal::OutOfOrder(_)));
+        Ok(BadRow { row: ticket.rows_before + failure.row as u64, values, column, reason, out_of_order })
+    }
+}
+
+/// The part of a list in the order of its rows that lies in this span of rows.
+fn within<T>(list: &[T], span: Range<usize>, row: impl Fn(&T) -> usize) -> Range<usize> {
+    list.partition_point(|item| row(item) < span.start)..list.partition_point(|item| row(item) < span.end)
+}
+
+fn rows_of(ticket: &Ticket, rows: &[usize]) -> Result<Batch> {
+    let rows: Vec<usize> = rows.iter().map(|row| ticket.rows.start + row).collect();
+    Batch::new(ticket.batch.schema(), ticket.batch.columns().iter().map(|column: &Column| column.take(&rows)))
+}

@@ -1,0 +1,210 @@
+//! A running query.
+
+mod collector;
+mod feeder;
+mod host;
+
+use std::collections::VecDeque;
+
+use super::{Batch, Column, Query, Value};
+use crate::error::{ensure, error};
+use crate::{Consumer, Control, Error, ErrorKind, Options, Producer, Result};
+use collector::Collector;
+use feeder::{Feeder, Ticket};
+
+/// What a stream has to say. All results that come before a bad row come before its event.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// The next results.
+    Rows(Batch),
+    /// Input rows that came too late to join a window.
+    Late(Batch),
+    /// A row that was left out. Return an error from the sink to stop here.
+    Bad(BadRow),
+}
+
+/// An input row with no event time, one out of order where no lateness was given, or one for which SQL fails.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct BadRow {
+    /// Its place among all rows fed, from 0.
+    pub row: u64,
+    /// The row itself.
+    pub values: Batch,
+    /// The column at fault, if one is.
+    pub column: Option<String>,
+    /// The cause and the remedy.
+    pub reason: String,
+    /// Whether its fault is to be out of order.
+    pub out_of_order: bool,
+}
+
+impl From<BadRow> for Error {
+    fn from(bad: BadRow) -> Self {
+        let values: Vec<_> = bad.values.row(0).iter().map(Value::to_string).collect();
+        error!(Operator, "row {} ({}): {}", bad.row + 1, values.join(", "), bad.reason)
+    }
+}
+
+/// A stream's counters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Rows fed.
+    pub rows_in: u64,
+    /// Rows of results.
+    pub rows_out: u64,
+    /// Batches fed.
+    pub batches: u64,
+    /// Late rows.
+    pub late: u64,
+    /// Bad rows.
+    pub bad: u64,
+    /// Rows that some lookup did not match.
+    pub unmatched: u64,
+}
+
+type Sink<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
+
+/// One stream of rows through one [`Query`]. Events go to a sink, in order; an error from it ends the stream.
+pub struct Stream {
+    query: Query,
+    producer: Producer<u32>,
+    consumer: Consumer<u32>,
+    feeder: Feeder,
+    /// One for each slot under way.
+    tickets: VecDeque<Ticket>,
+    collector: Collector,
+    notes: Vec<String>,
+    /// Why the stream takes no more rows.
+    ended: Option<Error>,
+}
+
+impl Stream {
+    pub(super) fn open(query: &Query, options: &Options) -> Result<Self> {
+        let (kernel, mut notes) = (&query.compiled.kernel, Vec::new());
+        let engine = match options.open(&kernel.pipeline(true)?) {
+            Err(refusal) if refusal.kind() == ErrorKind::Unsupported && options.lacks_f64() => {
+                ensure!(
+                    !kernel.device.needs_doubles(),
+                    Unsupported,
+                    "the query computes in f64 (as integer / integer does), and this device has none: read or CAST the \
+                     numbers as f32, or choose the CPU back end"
+                );
+                notes.push("this device has no f64, so the kernel sums floats with 48 bits, up to 3e38".into());
+                options.open(&kernel.pipeline(false)?)?
+            }
+            opened => opened?,
+        };
+        let ((producer, consumer), doubles) = (engine.split(), notes.is_empty());
+        let (feeder, collector) = (Feeder::new(query), Collector::new(query, doubles));
+        Ok(Self {
+            query: query.clone(),
+            producer,
+            consumer,
+            feeder,
+            tickets: VecDeque::new(),
+            collector,
+            notes,
+            ended: None,
+        })
+    }
+
+    /// The engine's mode, and its counters, which count what crosses the rings.
+    pub fn control(&self) -> &Control {
+        self.producer.control()
+    }
+
+    /// What to tell whoever runs the program, besides the notes in [`Control::info`].
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The counters so far.
+    pub fn counts(&self) -> Counts {
+        self.collector.counts
+    }
+
+    /// Sends a batch of any length without waiting for its results, and gives `sink` any that are ready.
+    pub fn feed(&mut self, batch: &Batch, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        ensure!(
+            batch.schema() == self.query.input(),
+            Batch,
+            "the batch's schema is not the query's: build it with `query.input()`"
+        );
+        self.unless_ended(|stream| stream.send(batch, &mut sink))
+    }
+
+    /// Waits for everything that the rows fed so far give, short of the windows that are still open.
+    pub fn drain(&mut self, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.unless_ended(|stream| {
+            while stream.receive(true, &mut sink)? {}
+            Ok(())
+        })
+    }
+
+    /// Ends the stream, and closes every window.
+    pub fn finish(&mut self, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.drain(&mut sink)?;
+        self.unless_ended(|stream| stream.collector.finish(&mut sink))?;
+        self.ended = Some(error!(Closed, "the stream was finished: open another"));
+        Ok(())
+    }
+
+    /// Feeds these batches, finishes, and returns all results as one batch. A bad row is an error.
+    pub fn collect(&mut self, batches: impl IntoIterator<Item = Batch>) -> Result<Batch> {
+        let schema = self.query.output().clone();
+        let mut columns: Vec<_> = schema.fields().iter().map(|field| Column::new(field.ty)).collect();
+        let mut sink = |event| match event {
+            Event::Rows(rows) => (columns.iter_mut().zip(rows.columns()))
+                .try_for_each(|(all, more)| more.iter().try_for_each(|value| all.push(value))),
+            Event::Late(_) => Ok(()),
+            Event::Bad(bad) => Err(bad.into()),
+        };
+        batches.into_iter().try_for_each(|batch| self.feed(&batch, &mut sink))?;
+        self.finish(&mut sink)?;
+        Batch::new(&schema, columns)
+    }
+
+    fn unless_ended(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.ended.clone().map_or_else(|| work(self), Err).inspect_err(|error| self.ended = Some(error.clone()))
+    }
+
+    fn send(&mut self, batch: &Batch, sink: Sink) -> Result<()> {
+        let slots = self.producer.capacity() / self.producer.slot_len();
+        let slot_rows = self.control().info().slot_records;
+        self.collector.counts.batches += 1;
+        for start in (0..batch.len()).step_by(slot_rows) {
+            let rows = start..batch.len().min(start + slot_rows);
+            let (words, ticket) = self.feeder.pack(batch, rows.clone(), self.collector.counts.rows_in);
+            let mut slot = self.producer.reserve(words.len())?;
+            slot.values().copy_from_slice(words);
+            if rows.end == batch.len() {
+                slot.commit()
+            } else {
+                slot.commit_part()
+            }
+            self.collector.counts.rows_in += rows.len() as u64;
+            self.tickets.push_back(ticket);
+            while self.receive(self.tickets.len() == slots, sink)? {}
+        }
+        Ok(())
+    }
+
+    /// Takes the oldest slot under way, if it is ready or to be waited for, and says whether it did.
+    fn receive(&mut self, wait: bool, sink: Sink) -> Result<bool> {
+        let Some(ticket) = self.tickets.front() else { return Ok(false) };
+        let chunk = if wait { self.consumer.read()? } else { self.consumer.try_read()?.ready() };
+        let Some(records) = chunk else { return Ok(false) };
+        self.collector.collect(ticket, &records, sink)?;
+        self.tickets.pop_front();
+        Ok(true)
+    }
+}
+
+impl std::fmt::Debug for Stream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Stream").field("control", self.control()).field("counts", &self.counts()).finish()
+    }
+}

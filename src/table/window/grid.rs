@@ -1,0 +1,67 @@
+//! Where windows and their panes lie.
+//!
+//! Window `w` is `[w × slide, w × slide + size)`. Every start and every end cuts the axis, which makes at most two
+//! *panes* for each slide, whatever the size. A row is aggregated once, into its pane.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Axis {
+    Time,
+    Rows,
+    /// Everything is at 0, in a window of size 1.
+    Whole,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub axis: Axis,
+    pub size: i64,
+    pub slide: i64,
+}
+
+/// Panes sort in the order of the axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pane {
+    /// The last window that starts at or before it.
+    pub last: i64,
+    /// Whether it lies after the point in this slide at which an earlier window ends.
+    pub is_second: bool,
+}
+
+impl Grid {
+    /// Mirrors `place` in group.wgsl.
+    #[inline]
+    pub fn pane_at(&self, at: i64) -> Pane {
+        Pane { last: at.div_euclid(self.slide), is_second: at.rem_euclid(self.slide) >= self.size % self.slide }
+    }
+
+    /// The pane of each position. Neighbours mostly share one, which spares the division.
+    pub fn panes(&self, positions: impl Iterator<Item = i64>) -> impl Iterator<Item = Pane> {
+        let (mut span, mut pane) = (0..0, self.pane_at(0));
+        positions.map(move |at| {
+            if !span.contains(&at) {
+                pane = self.pane_at(at);
+                let (offset, cut) = (at.rem_euclid(self.slide), self.size % self.slide);
+                let (start, end) = if pane.is_second { (cut, self.slide) } else { (0, cut) };
+                span = at.saturating_sub(offset - start)..at.saturating_add(end - offset);
+            }
+            pane
+        })
+    }
+
+    /// The first window that holds a pane; after its last if it lies in a gap between windows.
+    pub fn first_window(&self, pane: Pane) -> i128 {
+        let first = i128::from(pane.last) - i128::from(self.size / self.slide) + i128::from(pane.is_second);
+        if self.axis == Axis::Rows { first.max(0) } else { first }
+    }
+
+    /// The last window that ends at or before this point.
+    pub fn last_ended(&self, at: i64) -> i128 {
+        (i128::from(at) - i128::from(self.size)).div_euclid(self.slide.into())
+    }
+
+    /// A window's start and end, if 64 bits hold them.
+    pub fn bounds(&self, window: i128) -> Option<[i64; 2]> {
+        let start = i64::try_from(window * i128::from(self.slide)).ok()?;
+        Some([start, start.checked_add(self.size)?])
+    }
+}

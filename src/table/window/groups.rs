@@ -1,0 +1,218 @@
+//! The summaries of every open pair of key and pane, and each key's sliding total.
+//!
+//! The panes of a key's present window form a queue, kept as two stacks: each older pane holds the total from itself
+//! to the end of the older part, and the key holds the total of the newer part. When the older part runs out, the newer
+//! becomes it. So a pane is merged three times in all, however many windows it is in.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::{Fold, Pane, Summary};
+
+pub const NONE: u32 = u32::MAX;
+
+struct Key {
+    bytes: Box<[u8]>,
+    groups: u32,
+    /// The group that was asked for last, unless it has joined the queue since.
+    recent: u32,
+    oldest: u32,
+    first_newer: u32,
+    newest: u32,
+}
+
+struct Group {
+    key: u32,
+    pane: Pane,
+    before: u32,
+    after: u32,
+}
+
+/// Items with a row of summaries each, whose places are used again.
+struct Pool<T> {
+    items: Vec<T>,
+    summaries: Vec<Summary>,
+    free: Vec<u32>,
+    width: usize,
+}
+
+impl<T> Pool<T> {
+    fn new(width: usize) -> Self {
+        Self { items: Vec::new(), summaries: Vec::new(), free: Vec::new(), width }
+    }
+
+    fn insert(&mut self, item: T) -> u32 {
+        if let Some(id) = self.free.pop() {
+            self[id] = item;
+            return id;
+        }
+        self.items.push(item);
+        self.summaries.resize(self.items.len() * self.width, Summary::Empty);
+        self.items.len() as u32 - 1
+    }
+
+    fn remove(&mut self, id: u32) {
+        self.row(id).fill(Summary::Empty);
+        self.free.push(id);
+    }
+
+    #[inline]
+    fn row(&mut self, id: u32) -> &mut [Summary] {
+        &mut self.summaries[id as usize * self.width..][..self.width]
+    }
+}
+
+impl<T> std::ops::Index<u32> for Pool<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        &self.items[id as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<u32> for Pool<T> {
+    #[inline]
+    fn index_mut(&mut self, id: u32) -> &mut T {
+        &mut self.items[id as usize]
+    }
+}
+
+pub struct Groups {
+    folds: Vec<Fold>,
+    keys: Pool<Key>,
+    groups: Pool<Group>,
+    hasher: RandomState,
+    key_ids: HashTable<u32>,
+    /// The groups that rows can still join, except each key's `recent` one.
+    waiting: HashTable<u32>,
+}
+
+#[inline]
+fn merge_rows(into: &mut [Summary], from: &[Summary], folds: &[Fold]) {
+    into.iter_mut().zip(from).zip(folds).for_each(|((into, from), &fold)| into.merge(from, fold));
+}
+
+impl Groups {
+    pub fn new(folds: &[Fold]) -> Self {
+        let (keys, groups) = (Pool::new(folds.len()), Pool::new(folds.len()));
+        let (key_ids, waiting) = Default::default();
+        Self { folds: folds.into(), keys, groups, hasher: RandomState::default(), key_ids, waiting }
+    }
+
+    pub fn len(&self) -> usize {
+        self.groups.items.len() - self.groups.free.len()
+    }
+
+    #[inline]
+    pub fn key_bytes(&self, key: u32) -> &[u8] {
+        &self.keys[key].bytes
+    }
+
+    /// The group of a key in a pane that has not been queued, and whether it is new.
+    #[inline]
+    pub fn find_or_add(&mut self, bytes: &[u8], pane: Pane) -> (u32, bool) {
+        let Self { keys, groups, hasher, key_ids, waiting, .. } = self;
+        let hash = hasher.hash_one(bytes);
+        let key = key_ids.find(hash, |&id| *keys[id].bytes == *bytes).copied().unwrap_or_else(|| {
+            let key =
+                Key { bytes: bytes.into(), groups: 0, recent: NONE, oldest: NONE, first_newer: NONE, newest: NONE };
+            let key = keys.insert(key);
+            key_ids.insert_unique(hash, key, |&id| hasher.hash_one(&*keys[id].bytes));
+            key
+        });
+        let recent = keys[key].recent;
+        if recent != NONE && groups[recent].pane == pane {
+            return (recent, false);
+        }
+        if recent != NONE {
+            let hash_of = |&id: &u32| hasher.hash_one((groups[id].key, groups[id].pane));
+            waiting.insert_unique(hash_of(&recent), recent, hash_of);
+        }
+        let found =
+            waiting.find_entry(hasher.hash_one((key, pane)), |&id| (groups[id].key, groups[id].pane) == (key, pane));
+        let found = found.ok().map(|entry| entry.remove().0);
+        keys[key].groups += u32::from(found.is_none());
+        keys[key].recent = found.unwrap_or_else(|| groups.insert(Group { key, pane, before: NONE, after: NONE }));
+        (keys[key].recent, found.is_none())
+    }
+
+    #[inline]
+    pub fn add(&mut self, group: u32, summary_of: impl Fn(usize) -> Summary) {
+        for (place, (own, &fold)) in self.groups.row(group).iter_mut().zip(&self.folds).enumerate() {
+            own.merge(&summary_of(place), fold);
+        }
+    }
+
+    /// Puts a complete group at the end of its key's queue. Returns the key if its queue was empty.
+    pub fn enqueue(&mut self, group: u32) -> Option<u32> {
+        let Group { key: id, pane, .. } = self.groups[group];
+        let key = &mut self.keys[id];
+        if key.recent == group {
+            key.recent = NONE;
+        } else if let Ok(entry) = self.waiting.find_entry(self.hasher.hash_one((id, pane)), |&own| own == group) {
+            entry.remove();
+        }
+        let before = std::mem::replace(&mut key.newest, group);
+        self.groups[group].before = before;
+        if before == NONE {
+            // Alone, it is an older part already.
+            key.oldest = group;
+            return Some(id);
+        }
+        self.groups[before].after = group;
+        key.first_newer = if key.first_newer == NONE { group } else { key.first_newer };
+        merge_rows(self.keys.row(id), self.groups.row(group), &self.folds);
+        None
+    }
+
+    /// The total of a key's queue.
+    #[inline]
+    pub fn total(&mut self, key: u32, total: &mut [Summary]) {
+        total.clone_from_slice(self.groups.row(self.keys[key].oldest));
+        if self.keys[key].first_newer != NONE {
+            merge_rows(total, self.keys.row(key), &self.folds);
+        }
+    }
+
+    /// Frees the groups that no window after this one holds, and the key with its last. False if the queue is now empty.
+    #[inline]
+    pub fn retire(&mut self, id: u32, window: i128) -> bool {
+        while self.keys[id].oldest != NONE {
+            let oldest = self.keys[id].oldest;
+            if i128::from(self.groups[oldest].pane.last) > window {
+                return true;
+            }
+            let key = &mut self.keys[id];
+            (key.oldest, key.groups) = (self.groups[oldest].after, key.groups - 1);
+            self.groups.remove(oldest);
+            if key.oldest != NONE && key.oldest == key.first_newer {
+                self.make_older(id);
+            }
+        }
+        self.keys[id].newest = NONE;
+        if self.keys[id].groups == 0 {
+            let bytes = std::mem::take(&mut self.keys[id].bytes);
+            if let Ok(entry) = self.key_ids.find_entry(self.hasher.hash_one(&*bytes), |&own| own == id) {
+                entry.remove();
+            }
+            self.keys.remove(id);
+        }
+        false
+    }
+
+    fn make_older(&mut self, id: u32) {
+        let (mut later, width) = (self.keys[id].newest, self.folds.len());
+        while later != self.keys[id].oldest {
+            let earlier = self.groups[later].before;
+            let rows = [earlier, later].map(|group| group as usize * width..(group as usize + 1) * width);
+            let [into, from] = self.groups.summaries.get_disjoint_mut(rows).expect("two groups have two rows");
+            merge_rows(into, from, &self.folds);
+            later = earlier;
+        }
+        self.keys[id].first_newer = NONE;
+        self.keys.row(id).fill(Summary::Empty);
+    }
+}

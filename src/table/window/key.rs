@@ -1,0 +1,56 @@
+//! Keys as bytes that sort as their rows must: numbers by value, text by bytes, nulls last.
+
+use crate::table::program::{Data, VALID, Vector};
+
+const PRESENT: u8 = 0;
+const ABSENT: u8 = 1;
+/// Follows a zero byte that is part of a text. Two zeros end the text.
+const ESCAPE: u8 = 0xff;
+
+#[inline]
+pub fn encode(columns: &[&Vector], row: usize, key: &mut Vec<u8>) {
+    key.clear();
+    for column in columns {
+        if column.state(row) != VALID {
+            key.push(ABSENT);
+            continue;
+        }
+        key.push(PRESENT);
+        if let Data::Text(texts) = &column.data {
+            for (index, part) in texts.get(row).split(|&byte| byte == 0).enumerate() {
+                key.extend_from_slice(if index > 0 { &[0, ESCAPE] } else { &[] });
+                key.extend_from_slice(part);
+            }
+            key.extend_from_slice(&[0, 0]);
+        } else {
+            key.extend_from_slice(&(column.ints()[row] ^ i64::MIN).to_be_bytes());
+        }
+    }
+}
+
+/// Appends a key's values to its columns. `text` is room to work in.
+#[inline]
+pub fn decode(mut key: &[u8], columns: &mut [Vector], text: &mut Vec<u8>) {
+    for column in columns {
+        let is_absent = key[0] == ABSENT;
+        key = &key[1..];
+        match &mut column.data {
+            _ if is_absent => column.push_null(),
+            Data::Text(texts) => {
+                text.clear();
+                while key[..2] != [0, 0] {
+                    text.push(key[0]);
+                    key = &key[1 + usize::from(key[0] == 0)..];
+                }
+                texts.push(text);
+                key = &key[2..];
+            }
+            Data::Int(list) => {
+                let (bytes, rest) = key.split_first_chunk().expect("`encode` wrote eight bytes");
+                list.push(i64::from_be_bytes(*bytes) ^ i64::MIN);
+                key = rest;
+            }
+            Data::Float(_) => unreachable!("floats are keyed by their ranks"),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The host's half of a window: merges summaries by key and pane, and closes windows in order.
+
+mod grid;
+mod groups;
+mod key;
+mod summary;
+
+pub use grid::{Axis, Grid, Pane};
+pub use summary::{Fold, Reading, Summary};
+
+use std::collections::BTreeMap;
+
+use super::Type;
+use super::program::{Constant, Data, Vector};
+use super::segment::Grouping;
+use crate::Result;
+use crate::error::error;
+use crate::limits::RESULT_ROWS;
+use groups::Groups;
+
+pub struct Windows {
+    grouping: Grouping,
+    groups: Groups,
+    /// The groups of each pane that no closed window holds yet.
+    open: BTreeMap<Pane, Vec<u32>>,
+    /// The keys with rows in window `next`, in order, as far as its panes have been queued.
+    active: Vec<u32>,
+    next: i128,
+    /// Rows added so far, by which windows of rows go.
+    pub rows: i64,
+    bytes: Vec<u8>,
+}
+
+impl Windows {
+    pub fn new(grouping: &Grouping) -> Self {
+        let (groups, open) = (Groups::new(&grouping.folds), BTreeMap::new());
+        Self { grouping: grouping.clone(), groups, open, active: Vec::new(), next: 0, rows: 0, bytes: Vec::new() }
+    }
+
+    pub fn axis(&self) -> Axis {
+        self.grouping.grid.axis
+    }
+
+    fn error(&self, message: String) -> crate::Error {
+        error!(Operator, "{message}").in_stage(self.grouping.stage, "window")
+    }
+
+    /// Adds a summary for each fold to the group whose key is this row of `keys`.
+    #[inline]
+    pub fn add(
+        &mut self,
+        pane: Pane,
+        keys: &[&Vector],
+        row: usize,
+        summary_of: impl Fn(usize) -> Summary,
+    ) -> Result<()> {
+        let Grouping { grid, max_groups, .. } = self.grouping;
+        if grid.size < grid.slide && pane.is_second {
+            return Ok(());
+        }
+        key::encode(keys, row, &mut self.bytes);
+        let (group, is_new) = self.groups.find_or_add(&self.bytes, pane);
+        if is_new {
+            self.open.entry(pane).or_default().push(group);
+        }
+        if self.groups.len() > max_groups {
+            return Err(self.error(format!(
+                "over {max_groups} pairs of key and pane are open: raise `max_groups`, or use fewer keys, a longer \
+                 slide or less lateness"
+            )));
+        }
+        self.groups.add(group, summary_of);
+        Ok(())
+    }
+
+    /// Adds these rows of a segment's outputs.
+    pub fn add_rows(&mut self, outputs: &[&Vector], rows: &[usize]) -> Result<()> {
+        let (grid, folds, first) = (self.grouping.grid, self.grouping.folds.clone(), self.rows);
+        let (keys, values) = outputs.split_at(self.grouping.keys.len());
+        let positions = rows.iter().zip(first..).map(|(&row, position)| match grid.axis {
+            Axis::Time => values[folds.len()].ints()[row],
+            Axis::Rows => position,
+            Axis::Whole => 0,
+        });
+        self.rows += rows.len() as i64;
+        (grid.panes(positions).zip(rows))
+            .try_for_each(|(pane, &row)| self.add(pane, keys, row, |fold| Summary::of(folds[fold], values[fold], row)))
+    }
+
+    fn no_results(&self) -> Vec<Vector> {
+        let keys = self.grouping.keys.iter().map(|&is_text| if is_text { Type::String } else { Type::I64 });
+        let types =
+            [Type::I64; 2].into_iter().chain(keys).chain(self.grouping.readings.iter().map(|reading| reading.2));
+        types.map(|ty| Vector::repeated(&Constant::Null, ty, 0)).collect()
+    }
+
+    /// Closes the windows that end at or before `bound`, or all of them. `emit` gets their start, end, key and readings.
+    pub fn close(&mut self, bound: Option<i64>, emit: &mut dyn FnMut(Vec<Vector>) -> Result<()>) -> Result<()> {
+        let (grid, mut results) = (self.grouping.grid, Vec::new());
+        let last = bound.map_or(i128::MAX, |bound| grid.last_ended(bound));
+        let outcome = loop {
+            // Windows with no rows are skipped, however many.
+            match self.open.first_key_value() {
+                _ if !self.active.is_empty() => {}
+                Some((&pane, _)) => self.next = grid.first_window(pane),
+                None => break Ok(()),
+            }
+            if self.next > last {
+                break Ok(());
+            }
+            self.enqueue_panes();
+            if let Err(error) = self.close_next(&mut results, emit) {
+                break Err(error);
+            }
+        };
+        // A row that failed may be in some columns only, and the first is filled last.
+        if results.first().is_some_and(|starts: &Vector| starts.len() > 0) {
+            let rows = results[0].len();
+            results.iter_mut().for_each(|column| column.truncate(rows));
+            emit(results)?;
+        }
+        outcome
+    }
+
+    fn enqueue_panes(&mut self) {
+        let sorted = self.active.len();
+        while let Some(pane) =
+            self.open.first_entry().filter(|pane| self.grouping.grid.first_window(*pane.key()) <= self.next)
+        {
+            self.active.extend(pane.remove().into_iter().filter_map(|group| self.groups.enqueue(group)));
+        }
+        if self.active.len() > sorted {
+            // This sort finds the run that is in order already.
+            self.active.sort_by(|&a, &b| self.groups.key_bytes(a).cmp(self.groups.key_bytes(b)));
+        }
+    }
+
+    fn close_next(&mut self, results: &mut Vec<Vector>, emit: &mut dyn FnMut(Vec<Vector>) -> Result<()>) -> Result<()> {
+        let beyond = || self.error("a window reaches beyond the years 1678 to 2261: use a smaller `size`".into());
+        let bounds = self.grouping.grid.bounds(self.next).ok_or_else(beyond)?;
+        let (mut total, mut kept) = (vec![Summary::Empty; self.grouping.folds.len()], 0);
+        for place in 0..self.active.len() {
+            if results.is_empty() {
+                *results = self.no_results();
+            }
+            let (key, (front, readings)) = (self.active[place], results.split_at_mut(2 + self.grouping.keys.len()));
+            self.groups.total(key, &mut total);
+            for (&(reading, fold, _), column) in self.grouping.readings.iter().zip(readings) {
+                let overflow = || self.error("a sum overflows i64: sum it as a DOUBLE, with a CAST".into());
+                total[fold].read(reading, column).ok_or_else(overflow)?;
+            }
+            key::decode(self.groups.key_bytes(key), &mut front[2..], &mut self.bytes);
+            for (column, bound) in front.iter_mut().zip(bounds) {
+                match &mut column.data {
+                    Data::Int(list) if self.grouping.grid.axis != Axis::Whole => list.push(bound),
+                    _ => column.push_null(),
+                }
+            }
+            self.active[kept] = key;
+            kept += usize::from(self.groups.retire(key, self.next));
+            if results[0].len() == RESULT_ROWS {
+                emit(std::mem::take(results))?;
+            }
+        }
+        self.active.truncate(kept);
+        self.next += 1;
+        Ok(())
+    }
+}

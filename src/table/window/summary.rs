@@ -1,0 +1,120 @@
+//! What is kept of a group's values. Summaries are only ever merged, never subtracted, so nothing drifts.
+
+use crate::table::program::{Data, VALID, Vector};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fold {
+    Count,
+    WholeSum,
+    RealSum,
+    Spread,
+    /// Of integers or text; floats are folded as their ranks.
+    Least,
+    Greatest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    Count,
+    /// The sum or the extreme.
+    Value,
+    Mean,
+    Variance {
+        sample: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Summary {
+    /// Of no values, or of nulls only.
+    #[default]
+    Empty,
+    Count(u64),
+    WholeSum {
+        count: u64,
+        sum: i128,
+    },
+    /// `lost` is what rounding has taken from `sum`.
+    RealSum {
+        count: u64,
+        sum: f64,
+        lost: f64,
+    },
+    /// `squares` sums the squared distances from the mean.
+    Spread {
+        count: u64,
+        mean: f64,
+        squares: f64,
+    },
+    Number(i64),
+    Text(Box<[u8]>),
+}
+
+impl Summary {
+    /// Of one value.
+    #[inline]
+    pub fn of(fold: Fold, values: &Vector, row: usize) -> Self {
+        match (fold, &values.data) {
+            _ if values.state(row) != VALID => Self::Empty,
+            (Fold::Count, _) => Self::Count(1),
+            (Fold::WholeSum, _) => Self::WholeSum { count: 1, sum: values.ints()[row].into() },
+            (Fold::RealSum, _) => Self::RealSum { count: 1, sum: values.floats()[row], lost: 0.0 },
+            (Fold::Spread, Data::Int(ints)) => Self::Spread { count: 1, mean: ints[row] as f64, squares: 0.0 },
+            (Fold::Spread, _) => Self::Spread { count: 1, mean: values.floats()[row], squares: 0.0 },
+            (_, Data::Text(texts)) => Self::Text(texts.get(row).into()),
+            _ => Self::Number(values.ints()[row]),
+        }
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: &Self, fold: Fold) {
+        match (&mut *self, other) {
+            (_, Self::Empty) => {}
+            (Self::Empty, _) => *self = other.clone(),
+            (Self::Count(count), Self::Count(more)) => *count += more,
+            (Self::WholeSum { count, sum }, Self::WholeSum { count: more, sum: added }) => {
+                (*count, *sum) = (*count + more, *sum + added);
+            }
+            (Self::RealSum { count, sum, lost }, &Self::RealSum { count: more, sum: added, lost: also_lost }) => {
+                let total = *sum + added;
+                let from_added = total - *sum;
+                let error = (*sum - (total - from_added)) + (added - from_added);
+                (*count, *sum, *lost) = (*count + more, total, *lost + also_lost + error);
+            }
+            (
+                Self::Spread { count, mean, squares },
+                &Self::Spread { count: more, mean: other_mean, squares: added },
+            ) => {
+                let (gap, share) = (other_mean - *mean, more as f64 / (*count + more) as f64);
+                *squares += added + gap * gap * share * *count as f64;
+                (*count, *mean) = (*count + more, *mean + gap * share);
+            }
+            (Self::Number(own), Self::Number(rival)) if (*rival < *own) == (fold == Fold::Least) => *own = *rival,
+            (Self::Text(own), Self::Text(rival)) if (*rival < *own) == (fold == Fold::Least) => own.clone_from(rival),
+            _ => {}
+        }
+    }
+
+    /// Appends a reading to `results`, unless it is a sum that 64 bits cannot hold.
+    #[inline]
+    pub fn read(&self, reading: Reading, results: &mut Vector) -> Option<()> {
+        let total = |sum: f64, lost: f64| if sum.is_finite() { sum + lost } else { sum };
+        match (self, reading, &mut results.data) {
+            (&Self::Count(count), _, Data::Int(list)) => list.push(count as i64),
+            (Self::Empty, Reading::Count, Data::Int(list)) => list.push(0),
+            (&Self::WholeSum { sum, .. }, _, Data::Int(list)) => list.push(sum.try_into().ok()?),
+            (&Self::WholeSum { count, sum }, _, Data::Float(list)) => list.push(sum as f64 / count as f64),
+            (&Self::RealSum { sum, lost, .. }, Reading::Value, Data::Float(list)) => list.push(total(sum, lost)),
+            (&Self::RealSum { count, sum, lost }, _, Data::Float(list)) => list.push(total(sum, lost) / count as f64),
+            (&Self::Spread { count, mean, squares }, Reading::Variance { sample }, Data::Float(list))
+                if count > sample.into() =>
+            {
+                list.push(if mean.is_finite() { squares / (count - u64::from(sample)) as f64 } else { f64::NAN });
+            }
+            (&Self::Number(value), _, Data::Int(list)) => list.push(value),
+            (Self::Text(text), _, Data::Text(texts)) => texts.push(text),
+            _ => results.push_null(),
+        }
+        Some(())
+    }
+}

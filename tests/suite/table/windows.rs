@@ -1,0 +1,151 @@
+//! Particular windows: what follows them, when they close, and their limits.
+
+use std::time::Duration;
+
+use ringmill::table::{Batch, Column, Event, Lookup, Query, QueryBuilder, Schema, Type, Window};
+use ringmill::{Backend, Error, ErrorKind, Mode};
+
+use super::{SECOND, lines, options};
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+fn events(times: impl IntoIterator<Item = i64>, key: impl Fn(i64) -> i64, value: impl Fn(i64) -> f32) -> Batch {
+    let times: Vec<i64> = times.into_iter().collect();
+    let columns = [
+        Column::timestamps(times.iter().map(|time| time * SECOND).collect()),
+        times.iter().map(|&time| key(time)).collect::<Vec<_>>().into(),
+        times.iter().map(|&time| value(time)).collect::<Vec<_>>().into(),
+    ];
+    Batch::new(&Schema::new([("ts", Type::Timestamp), ("key", Type::I64), ("value", Type::F32)]), columns).unwrap()
+}
+
+fn over(rows: &Batch) -> QueryBuilder {
+    Query::builder(rows.schema()).time("ts")
+}
+
+fn results(backend: Backend, query: QueryBuilder, rows: Batch) -> ringmill::Result<Vec<String>> {
+    query.build()?.open(&options(backend))?.collect([rows]).map(|results| lines(&results))
+}
+
+fn stages_follow_a_window(backend: Backend) {
+    let rows = events(0..40, |time| time % 3, |time| time as f32);
+    let names = Batch::new(
+        &Schema::new([("key", Type::I32), ("name", Type::String)]),
+        [vec![0, 1].into(), vec!["a", "b"].into()],
+    );
+    let query = over(&rows)
+        .window(Window::time(seconds(10)).by(["key"]).select([
+            "key",
+            "sum(value) / count(*) AS mean",
+            "count(*) FILTER (WHERE value > 4) AS n",
+        ]))
+        .lookup(Lookup::new(names.unwrap(), ["key"]))
+        .filter("mean > 4.2")
+        .window(Window::time(seconds(20)).by(["upper(name) AS name"]).select(["sum(n) AS n", "max(mean) AS most"]))
+        .window(Window::rows(3).select(["min(name)", "sum(n)", "avg(most)"]));
+    assert_eq!(results(backend, query, rows).unwrap(), ["0,3,A,16,21.333333333333332", "3,6,B,6,34.0"]);
+}
+
+fn a_window_closes_as_soon_as_its_bound_is_reached(backend: Backend) {
+    let at = |time| events([time], |_| 0, |_| 1.0);
+    let query = over(&at(0)).lateness(seconds(2)).filter("ts < '1970-01-01 00:00:11'");
+    let query = query.window(Window::time(seconds(10)).select(["count(*)"])).build().unwrap();
+    let mut stream = query.open(&options(backend)).unwrap();
+    let closed_by = [0, 11, 9, 12].map(|time| {
+        let mut closed = Vec::new();
+        let mut sink = |event| {
+            closed.extend(if let Event::Rows(rows) = event { lines(&rows) } else { panic!("{event:?}") });
+            Ok(())
+        };
+        stream.feed(&at(time), &mut sink).and_then(|()| stream.drain(&mut sink)).unwrap();
+        closed.concat()
+    });
+    assert_eq!(closed_by, ["", "", "", "1970-01-01T00:00:00Z,1970-01-01T00:00:10Z,2"]);
+}
+
+fn float_sums_do_not_drift(backend: Backend) {
+    let rows = events(0..30_000, |_| 0, |time| if time < 100 { 1e12 } else { 0.1 });
+    let query = over(&rows).window(Window::time(seconds(1000)).slide(seconds(1)).select(["sum(value) AS total"]));
+    let query = query.filter("window_start >= '1970-01-01 00:01:40' AND window_end <= '1970-01-01 08:20:00'");
+    let query = query.window(Window::whole().select(["count(*)", "min(total)", "max(total)"]));
+    let exact = 1000.0 * f64::from(0.1f32);
+    assert_eq!(results(backend, query, rows).unwrap(), [format!("null,null,28901,{exact},{exact}")]);
+}
+
+fn state_is_freed_and_its_limit_is_an_error(backend: Backend) {
+    let rows = events(0..100_000, |time| time, |_| 1.0);
+    let counted = |window: Window| {
+        over(&rows).window(window.by(["key"]).max_groups(10_000)).window(Window::whole().select(["count(*)"]))
+    };
+    assert_eq!(
+        results(backend, counted(Window::time(seconds(20)).slide(seconds(10))), rows.clone()).unwrap(),
+        ["null,null,200000"]
+    );
+    let error = results(backend, counted(Window::whole()), rows).unwrap_err();
+    assert!(error.to_string().contains("over 10000 pairs of key and pane are open: raise `max_groups`"), "{error}");
+}
+
+fn a_million_keys_stay_apart(backend: Backend) {
+    let rows = events(0..1_200_000, |time| (time % 1_000_000) << 32, |_| 1.0);
+    let query = over(&rows).window(Window::whole().by(["key"]).select(["count(*) AS n"]));
+    let query = query.window(Window::whole().by(["n"]).select(["count(*)"]));
+    assert_eq!(results(backend, query, rows).unwrap(), ["null,null,1,800000", "null,null,2,200000"]);
+}
+
+fn a_sum_beyond_64_bits_is_an_error_after_the_earlier_results(backend: Backend) {
+    let rows = events(0..8, |time| [i64::MAX, i64::MAX, -i64::MAX, -1, 1, i64::MAX, 0, 0][time as usize], |_| 0.0);
+    let query = over(&rows).window(Window::rows(4).select(["sum(key)"])).build().unwrap();
+    let (mut stream, mut seen) = (query.open(&options(backend)).unwrap(), Vec::new());
+    let mut sink = |event| {
+        seen.extend(if let Event::Rows(rows) = event { lines(&rows) } else { panic!("{event:?}") });
+        Ok(())
+    };
+    let error = stream.feed(&rows, &mut sink).and_then(|()| stream.finish(&mut sink)).unwrap_err();
+    assert!(error.to_string().contains("a sum overflows i64"), "{error}");
+    assert_eq!(seen, [format!("0,4,{}", i64::MAX - 1)]);
+}
+
+fn disorder_without_lateness_names_the_key_and_ends_the_stream(backend: Backend) {
+    let rows = events([5, 5, 4], |_| 1, |_| 2.0);
+    let mut stream = over(&rows).build().unwrap().open(&options(backend)).unwrap();
+    let error = stream.collect([rows.clone()]).unwrap_err().to_string();
+    assert!(
+        error.starts_with("row 3 (1970-01-01T00:00:04Z, 1, 2.0): the row is out of order")
+            && error.contains("`lateness`")
+    );
+    assert_eq!(stream.feed(&rows, |_| Ok(())).unwrap_err().to_string(), error);
+}
+
+fn late_rows_pass_where_there_is_no_window(backend: Backend) {
+    let rows = events([5, 1, 6], |time| time, |_| 0.0);
+    let mut stream = over(&rows).lateness(seconds(1)).map(["key"]).build().unwrap().open(&options(backend)).unwrap();
+    assert_eq!(lines(&stream.collect([rows.clone()]).unwrap()), ["5", "1", "6"]);
+    assert_eq!(stream.counts().late, 1);
+    assert_eq!(stream.collect([rows]).map_err(|error: Error| error.kind()), Err(ErrorKind::Closed));
+}
+
+on_every_backend!(
+    stages_follow_a_window,
+    a_window_closes_as_soon_as_its_bound_is_reached,
+    float_sums_do_not_drift,
+    state_is_freed_and_its_limit_is_an_error,
+    a_million_keys_stay_apart,
+    a_sum_beyond_64_bits_is_an_error_after_the_earlier_results,
+    disorder_without_lateness_names_the_key_and_ends_the_stream,
+    late_rows_pass_where_there_is_no_window,
+);
+
+#[test]
+#[ignore = "needs an adapter"]
+fn both_modes_sum_floats_to_the_same_bits() {
+    let rows = events(0..20_000, |time| time % 7, |time| (time as f32).sin() * 1.3f32.powi(time as i32 % 200));
+    let query = over(&rows)
+        .window(Window::time(seconds(9000)).by(["key"]).select(["sum(value)", "stddev(value)"]))
+        .build()
+        .unwrap();
+    let [resident, launched] = [Mode::Persistent, Mode::PerBatch]
+        .map(|mode| query.open(&options(Backend::Gpu).mode(mode)).unwrap().collect([rows.clone()]).unwrap());
+    assert_eq!((resident.len(), &resident), (21, &launched));
+}
