@@ -34,6 +34,8 @@ mod io;
 mod limits;
 pub mod operator;
 mod pipeline;
+#[cfg(feature = "cli")]
+mod probe;
 mod profile;
 mod record;
 mod ring;

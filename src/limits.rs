@@ -91,6 +91,16 @@ pub const SELF_TEST_PATIENCE: Duration = Duration::from_secs(3);
 #[cfg(feature = "profile")]
 pub const MAX_PROFILE_BYTES: u64 = 64 << 10;
 
+/// The probe's largest working set: twice the largest cache that a GPU has.
+#[cfg(feature = "cli")]
+pub const PROBE_WORKING_SET: usize = 256 << 20;
+/// The span of its sparse chains: hundreds of the largest pages, and within a small GPU's memory.
+#[cfg(feature = "cli")]
+pub const PROBE_CHAIN_BYTES: usize = 1 << 30;
+/// The steps of its longest chain, which takes about a second a lap.
+#[cfg(feature = "cli")]
+pub const PROBE_WALK_LOADS: usize = 1 << 21;
+
 /// The cores that this thread may run on.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -4,16 +4,17 @@ mod args;
 mod bench;
 mod demo;
 mod doctor;
+mod probe;
 mod run;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::error::{ensure, error};
-use crate::{Backend, ErrorKind, Info, Result};
+use crate::{Backend, ErrorKind, Info, Profile, Result};
 
 /// GPU stream processing through mapped rings, by a persistent kernel or a launch per batch.
 #[derive(Parser)]
@@ -25,6 +26,8 @@ enum Command {
     Run(run::Args),
     /// Measure which mode wins on this machine, by how much and why
     Bench(Box<bench::Args>),
+    /// Measure the memory paths, the caches and C-AMAT, and tune the engine to them
+    Probe(probe::Args),
     /// List adapters, test their memory, and say what to do about any problem
     Doctor(doctor::Args),
 }
@@ -35,6 +38,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::main(&args),
         Command::Bench(args) => bench::main(&args),
         Command::Run(args) => run::main(&args),
+        Command::Probe(args) => probe::main(&args),
         Command::Doctor(args) => doctor::main(&args),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -66,6 +70,13 @@ fn describe(info: &Info) -> String {
     }
 }
 
+/// What to tell whoever runs an engine: each fallback that it took, and the profile that it goes by.
+fn notes(info: &Info) -> Vec<String> {
+    let used =
+        |profile: &Profile| format!("tuned by the profile {}; --no-profile ignores it", profile.path().display());
+    info.notes.iter().cloned().chain(info.profile.as_ref().map(used)).collect()
+}
+
 /// Refuses a report's path before the work that would fill it is done.
 fn check_report_path(path: &Path) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
@@ -77,6 +88,20 @@ fn check_report_path(path: &Path) -> Result<()> {
         folder.display()
     );
     ensure!(!path.is_dir(), Options, "cannot write {}: it is a folder. Name a file in it", path.display());
+    Ok(())
+}
+
+fn check_report_paths<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let paths: Vec<_> = paths.collect();
+    for (index, path) in paths.iter().enumerate() {
+        check_report_path(path)?;
+        ensure!(
+            !paths[..index].contains(path),
+            Options,
+            "two reports would go to {}: name a file for each",
+            path.display()
+        );
+    }
     Ok(())
 }
 

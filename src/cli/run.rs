@@ -108,7 +108,7 @@ pub fn main(args: &Args) -> Result<()> {
         .stages
         .is_empty()
         .then(|| format!("{} has no stages, so the input is only copied", args.pipeline.display()));
-    info.notes.iter().chain(&rounding).chain(&no_stages).for_each(|note| tell(format_args!("note: {note}")));
+    super::notes(info).iter().chain(&rounding).chain(&no_stages).for_each(|note| tell(format_args!("note: {note}")));
 
     let (first_mode, start) = (control.mode(), Instant::now());
     let streamed = stream(args, engine, &mut source, &mut sink).map_err(|error| pipeline_file.locate(error));

@@ -1,8 +1,12 @@
 //! Everything that speaks wgpu or Vulkan. None of their types leaves the back end.
 
 pub mod adapter;
+#[cfg(feature = "cli")]
+mod clock;
 mod device;
 mod kernel;
+#[cfg(feature = "cli")]
+pub mod lab;
 mod loop_limit;
 pub mod mapped;
 pub mod placement;

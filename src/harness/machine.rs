@@ -23,14 +23,13 @@ pub fn cpu_time() -> Option<Duration> {
 }
 
 /// Sleeps briefly, and warns if the machine did not.
-pub fn busy_warning() -> Option<String> {
+pub fn others_busy() -> Option<String> {
     let read = || std::fs::read_to_string("/proc/stat").ok();
     let before = read()?;
     std::thread::sleep(Duration::from_millis(200));
     let busy = busy_cores(&before, &read()?)?;
-    (busy >= BUSY_CORES).then(|| {
-        format!("other programs are using {busy:.1} cores, which adds noise and can starve a resident kernel: stop them, or --pin to free cores")
-    })
+    (busy >= BUSY_CORES)
+        .then(|| format!("other programs are using {busy:.1} cores, which adds noise and can starve a resident kernel"))
 }
 
 fn busy_cores(before: &str, after: &str) -> Option<f64> {

@@ -60,7 +60,7 @@ pub fn load(folder: &Path, adapter: &str, driver: &str) -> Result<Option<Profile
     let saved = parse(&bytes).map_err(ignored)?;
     if (&*saved.adapter, &*saved.driver) != (adapter, driver) {
         return Err(ignored(format!(
-            "it is stale: it was measured on {} with driver {}, and this is {adapter} with driver {driver}",
+            "it is stale: it was measured on {:?} with driver {:?}, and this is {adapter:?} with driver {driver:?}",
             saved.adapter, saved.driver
         )));
     }

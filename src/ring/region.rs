@@ -82,6 +82,14 @@ impl Region {
         unsafe { std::slice::from_raw_parts_mut(self.span(at, bytes), bytes) }
     }
 
+    /// All of a mapping that is no ring's, for use between dispatches.
+    #[cfg(feature = "cli")]
+    pub fn words_mut(&mut self) -> &mut [u32] {
+        // SAFETY: the exclusive borrow keeps the host's other views away, and a kernel has its turn only
+        // when the region's owner launches one.
+        bytemuck::cast_slice_mut(unsafe { self.bytes_mut(0, self.bytes) })
+    }
+
     /// Sends earlier stores on their way before later ones. A release store does not do that for
     /// write-combined memory, nor, on Arm, for an observer outside the CPU.
     #[inline]

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{check_report_path, show, tell, write_json, write_report};
+use super::{check_report_paths, show, tell, write_json, write_report};
 use crate::error::{ensure, error};
 use crate::harness::machine::{self, Pinning};
 use crate::harness::report::{self, export, html};
@@ -48,16 +48,7 @@ pub fn main(args: &Args) -> Result<()> {
 }
 
 fn check(args: &Args, workloads: &[Workload], scenarios: &[Scenario]) -> Result<()> {
-    let paths: Vec<_> = args.reports().collect();
-    for (index, path) in paths.iter().enumerate() {
-        check_report_path(path)?;
-        ensure!(
-            !paths[..index].contains(path),
-            Options,
-            "two reports would go to {}: name a file for each",
-            path.display()
-        );
-    }
+    check_report_paths(args.reports())?;
     let has_sizes = scenarios.iter().any(|scenario| scenario.batch_bytes != scenarios[0].batch_bytes);
     ensure!(
         args.svg.is_none() || has_sizes,
@@ -82,7 +73,7 @@ impl<'a> Bench<'a> {
     fn new(args: &'a Args) -> Result<Self> {
         let (cores, pinning, device) = (limits::cores(), Pinning(args.pin.clone()), args.device.options());
         pinning.check()?;
-        let busy = machine::busy_warning();
+        let busy = machine::others_busy().map(|busy| format!("{busy}: stop them, or --pin to free cores"));
         let identity = Pipeline::<u32, u32>::builder().build()?;
         // Opening each placement now refuses one that the device lacks before anything has run.
         let infos = args
@@ -109,7 +100,7 @@ impl<'a> Bench<'a> {
                 version: env!("CARGO_PKG_VERSION").into(),
                 started_unix: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
                 options: std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect(),
-                warnings: info.notes.iter().cloned().chain(busy).chain(shared_core).collect(),
+                warnings: super::notes(&info).into_iter().chain(busy).chain(shared_core).collect(),
                 ..Extras::default()
             },
         };

@@ -34,6 +34,6 @@ pub fn main(args: &Args) -> Result<()> {
 
 fn open<In: Record, Out: Record>(args: &EngineArgs, pipeline: &Pipeline<In, Out>) -> Result<Engine<In, Out>> {
     let engine = args.options().open(pipeline)?;
-    engine.control().info().notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+    super::notes(engine.control().info()).iter().for_each(|note| tell(format_args!("note: {note}")));
     Ok(engine)
 }

@@ -6,9 +6,9 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatte
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-const SIZE: (u32, u32) = (560, 400);
-const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
-const GRID: RGBColor = RGBColor(0xe2, 0xe2, 0xe2);
+pub(super) const SIZE: (u32, u32) = (560, 400);
+pub(super) const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
+pub(super) const GRID: RGBColor = RGBColor(0xe2, 0xe2, 0xe2);
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, then a grey.
 const PALETTE: [RGBColor; 7] = [
     RGBColor(0x00, 0x72, 0xb2),
@@ -48,19 +48,19 @@ pub struct Chart {
     pub y: Axis,
     pub series: Vec<Series>,
     pub dots: bool,
-    /// A labelled vertical line.
-    pub mark: Option<(f64, String)>,
+    /// Labelled vertical lines.
+    pub marks: Vec<(f64, String)>,
 }
 
 /// An axis fitted to its data.
-struct Fitted {
+pub(super) struct Fitted {
     axis: Axis,
     range: Range<f64>,
 }
 
 impl Fitted {
     /// `headroom` is the share of a logarithmic axis to leave free at its upper end.
-    fn new(axis: Axis, headroom: f64, values: impl Iterator<Item = f64>) -> Option<Self> {
+    pub(super) fn new(axis: Axis, headroom: f64, values: impl Iterator<Item = f64>) -> Option<Self> {
         let (low, high) =
             values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)));
         let range = match axis.scale {
@@ -108,46 +108,62 @@ impl ValueFormatter<f64> for Fitted {
     }
 }
 
+pub(super) type Area<'a> = DrawingArea<SVGBackend<'a>, plotters::coord::Shift>;
+pub(super) type Drawn<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+pub(super) fn font(size: u32) -> TextStyle<'static> {
+    ("sans-serif", size).into_font().color(&INK)
+}
+
+pub(super) fn colour(index: usize) -> RGBColor {
+    PALETTE[index % PALETTE.len()]
+}
+
+/// A whole picture, with its style and its description.
+pub(super) fn svg(title: &str, subtitle: &str, draw: impl FnOnce(&Area) -> Drawn) -> Option<String> {
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+    draw(&area).ok().and(area.present().ok())?;
+    drop(area);
+    let (opening, body) = svg.split_once('>')?;
+    let label = super::html::escape(&format!("{title}: {subtitle}"));
+    Some(format!("{opening} class=\"chart\" role=\"img\" aria-label=\"{label}\"><style>{DARK_STYLE}</style>{body}"))
+}
+
+/// Draws the titles, and a legend of names and colours. Returns the height that the legend takes at the bottom.
+pub(super) fn frame(area: &Area, title: &str, subtitle: &str, legend: &[(&str, usize)]) -> Drawn<i32> {
+    area.fill(&WHITE)?;
+    area.draw_text(title, &font(19), (12, 10))?;
+    area.draw_text(subtitle, &font(15), (12, 31))?;
+    let height = 18 * legend.len().div_ceil(3) as i32 + 4;
+    for (index, &(name, shade)) in (0..).zip(legend) {
+        let (left, top) = (72 + 160 * (index % 3), SIZE.1 as i32 - height + 18 * (index / 3));
+        area.draw(&PathElement::new([(left, top + 6), (left + 16, top + 6)], colour(shade).stroke_width(3)))?;
+        area.draw_text(name, &font(15), (left + 22, top))?;
+    }
+    Ok(height)
+}
+
 impl Chart {
     /// `None` if there is nothing to draw.
     pub fn to_svg(&self) -> Option<String> {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let (x, y) = (
             Fitted::new(self.x, 0.0, points().map(|point| point.0))?,
-            Fitted::new(self.y, if self.mark.is_some() { 0.12 } else { 0.0 }, points().map(|point| point.1))?,
+            Fitted::new(self.y, 0.12 * self.marks.len().min(1) as f64, points().map(|point| point.1))?,
         );
-        let mut svg = String::new();
-        self.draw(&SVGBackend::with_string(&mut svg, SIZE).into_drawing_area(), x, y).ok()?;
-        let (opening, body) = svg.split_once('>')?;
-        let label = super::html::escape(&format!("{}: {}", self.title, self.subtitle));
-        Some(format!("{opening} class=\"chart\" role=\"img\" aria-label=\"{label}\"><style>{DARK_STYLE}</style>{body}"))
+        svg(&self.title, &self.subtitle, |area| self.draw(area, x, y))
     }
 
-    fn draw(
-        &self,
-        area: &DrawingArea<SVGBackend, plotters::coord::Shift>,
-        x: Fitted,
-        y: Fitted,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let font = |size| ("sans-serif", size).into_font().color(&INK);
-        let colour = |series: &Series| PALETTE[series.colour % PALETTE.len()];
-        area.fill(&WHITE)?;
-        area.draw_text(&self.title, &font(19), (12, 10))?;
-        area.draw_text(&self.subtitle, &font(15), (12, 31))?;
-        let legend_rows = self.series.len().div_ceil(3) as i32;
-        for (index, series) in (0..).zip(&self.series) {
-            let (left, top) = (72 + 160 * (index % 3), SIZE.1 as i32 - 18 * (legend_rows - index / 3) - 4);
-            area.draw(&PathElement::new([(left, top + 6), (left + 16, top + 6)], colour(series).stroke_width(3)))?;
-            area.draw_text(&series.name, &font(15), (left + 22, top))?;
-        }
-
+    fn draw(&self, area: &Area, x: Fitted, y: Fitted) -> Drawn {
+        let legend: Vec<_> = self.series.iter().map(|series| (&*series.name, series.colour)).collect();
+        let legend_height = frame(area, &self.title, &self.subtitle, &legend)?;
         let heights = y.range();
-        let label_fits_left = self.mark.as_ref().is_some_and(|(at, _)| x.map(at, (0, 100)) >= 50);
-        let (gap, side) = if label_fits_left { (-5, HPos::Right) } else { (5, HPos::Left) };
+        let fits_left: Vec<bool> = self.marks.iter().map(|(at, _)| x.map(at, (0, 100)) >= 50).collect();
         let mut plot = ChartBuilder::on(area)
             .margin_top(56)
             .margin_right(24)
-            .margin_bottom(18 * legend_rows + 12)
+            .margin_bottom(legend_height + 8)
             .x_label_area_size(42)
             .y_label_area_size(84)
             .build_cartesian_2d(x, y)?;
@@ -159,17 +175,22 @@ impl Chart {
             .x_desc(self.x.title)
             .y_desc(self.y.title)
             .draw()?;
-        if let Some((at, label)) = &self.mark {
+        for (row, ((at, label), fits_left)) in (0..).zip(self.marks.iter().zip(fits_left)) {
+            let (gap, side) = if fits_left { (-5, HPos::Right) } else { (5, HPos::Left) };
             plot.draw_series(DashedLineSeries::new([(*at, heights.start), (*at, heights.end)], 5, 4, INK.into()))?;
             plot.draw_series([EmptyElement::at((*at, heights.end))
-                + Text::new(label.clone(), (gap, 2), font(15).pos(Pos::new(side, VPos::Top)))])?;
+                + Text::new(label.clone(), (gap, 2 + 16 * row), font(15).pos(Pos::new(side, VPos::Top)))])?;
         }
         for series in &self.series {
-            plot.draw_series(LineSeries::new(series.points.iter().copied(), colour(series).stroke_width(2)))?;
+            plot.draw_series(LineSeries::new(series.points.iter().copied(), colour(series.colour).stroke_width(2)))?;
             plot.draw_series(
-                series.points.iter().filter(|_| self.dots).map(|&point| Circle::new(point, 3, colour(series).filled())),
+                series
+                    .points
+                    .iter()
+                    .filter(|_| self.dots)
+                    .map(|&point| Circle::new(point, 3, colour(series.colour).filled())),
             )?;
         }
-        Ok(area.present()?)
+        Ok(())
     }
 }

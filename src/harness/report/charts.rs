@@ -4,8 +4,9 @@ use super::chart::{Axis, Chart, Scale, Series};
 use crate::harness::results::{Report, Run, Switches, grouped, percentile};
 use crate::harness::{units, verdict};
 
-const LATENCY: Axis = Axis { title: "latency", scale: Scale::Powers(10.0), label: units::time };
-const SIZE: Axis = Axis { title: "batch size", scale: Scale::Powers(4.0), label: units::bytes };
+pub const LATENCY: Axis = Axis { title: "latency", scale: Scale::Powers(10.0), label: units::time };
+pub const THROUGHPUT: Axis = Axis { title: "throughput", label: units::throughput, ..LATENCY };
+pub const SIZE: Axis = Axis { title: "batch size", scale: Scale::Powers(4.0), label: units::bytes };
 
 /// A line for each contender, with a colour that is the same in every chart.
 fn lines(runs: &[&Run], points: impl Fn(&Run) -> Vec<(f64, f64)>) -> Vec<Series> {
@@ -26,8 +27,8 @@ fn lines(runs: &[&Run], points: impl Fn(&Run) -> Vec<(f64, f64)>) -> Vec<Series>
     series
 }
 
-fn chart(title: &str, subtitle: &str, x: Axis, y: Axis, series: Vec<Series>) -> Chart {
-    Chart { title: title.into(), subtitle: subtitle.into(), x, y, series, dots: true, mark: None }
+pub fn chart(title: &str, subtitle: &str, x: Axis, y: Axis, series: Vec<Series>) -> Chart {
+    Chart { title: title.into(), subtitle: subtitle.into(), x, y, series, dots: true, marks: Vec::new() }
 }
 
 fn varies(runs: &[&Run], of: impl Fn(&Run) -> f64) -> bool {
@@ -39,15 +40,19 @@ pub fn by_size(report: &Report) -> Vec<Chart> {
     for (name, runs) in
         grouped(&report.runs, Run::size_series).iter().filter(|(_, runs)| varies(runs, |run| run.batch_bytes as f64))
     {
-        let mark = verdict::crossover(runs)
-            .map(|[last, first]| ((last as f64 * first as f64).sqrt(), "crossover: persistent's lead ends".into()));
+        let marks: Vec<_> = verdict::crossover(runs)
+            .into_iter()
+            .map(|[last, first]| ((last as f64 * first as f64).sqrt(), "crossover: persistent's lead ends".into()))
+            .collect();
         let latency =
             lines(runs, |run| run.latency_ns.p50.map(|p50| (run.batch_bytes as f64, p50 as f64)).into_iter().collect());
         let speed = lines(runs, |run| vec![(run.batch_bytes as f64, run.bytes_per_second)]);
-        let throughput = Axis { title: "throughput", label: units::throughput, ..LATENCY };
-        charts
-            .push(Chart { mark: mark.clone(), ..chart("Median latency by batch size", name, SIZE, LATENCY, latency) });
-        charts.push(Chart { mark, ..chart("Throughput by batch size", name, SIZE, throughput, speed) });
+
+        charts.push(Chart {
+            marks: marks.clone(),
+            ..chart("Median latency by batch size", name, SIZE, LATENCY, latency)
+        });
+        charts.push(Chart { marks, ..chart("Throughput by batch size", name, SIZE, THROUGHPUT, speed) });
     }
     charts
 }
@@ -113,7 +118,7 @@ pub fn timelines(report: &Report) -> Vec<Chart> {
         };
         let title = format!("A typical switch to {}", way.to);
         Chart {
-            mark: Some((0.0, "switch".into())),
+            marks: vec![(0.0, "switch".into())],
             ..chart(&title, &way.scenario, axis, LATENCY, vec![side(false), side(true)])
         }
     };

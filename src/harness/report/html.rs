@@ -2,21 +2,21 @@
 
 use super::chart::Chart;
 use super::{Table, charts, extra_tables, scenario_table};
-use crate::harness::results::{Report, Run, grouped};
+use crate::harness::results::{Device, Report, Run, grouped};
 
 pub fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-fn element(tag: &str, class: &str, text: &str) -> String {
+pub fn element(tag: &str, class: &str, text: &str) -> String {
     format!("<{tag} class=\"{class}\">{}</{tag}>\n", escape(text))
 }
 
-fn list(class: &str, items: &[String]) -> String {
+pub fn list(class: &str, items: &[String]) -> String {
     format!("<ul>{}</ul>\n", items.iter().map(|item| element("li", class, item)).collect::<String>())
 }
 
-fn table(table: &Table) -> String {
+pub fn table(table: &Table) -> String {
     let cell =
         |tag, column, text: &str| element(tag, if column < table.text_columns { "text" } else { "figure" }, text);
     let header: String = table.header.iter().enumerate().map(|(column, name)| cell("th", column, name)).collect();
@@ -34,20 +34,36 @@ fn table(table: &Table) -> String {
     )
 }
 
+/// The charts that had something to draw, side by side.
+pub fn figures(charts: impl IntoIterator<Item = Option<String>>) -> String {
+    let drawn: String = charts.into_iter().flatten().collect();
+    if drawn.is_empty() { drawn } else { format!("<div class=\"charts\">{drawn}</div>\n") }
+}
+
 fn section(title: &str, charts: &[Chart]) -> String {
-    let drawn: String = charts.iter().filter_map(Chart::to_svg).collect();
-    if drawn.is_empty() { drawn } else { format!("<h2>{title}</h2><div class=\"charts\">{drawn}</div>\n") }
+    let drawn = figures(charts.iter().map(Chart::to_svg));
+    if drawn.is_empty() { drawn } else { format!("<h2>{title}</h2>{drawn}") }
+}
+
+pub fn device(device: &Device) -> String {
+    element("p", if device.software { "warning" } else { "device" }, &format!("{}.", device.describe()))
+}
+
+pub fn document(title: &str, heading: &str, body: &str) -> String {
+    [
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">",
+        &format!("<title>{title}</title><style>{}</style>\n<h1>{heading}</h1>\n", include_str!("page.css")),
+        body,
+        "</html>\n",
+    ]
+    .concat()
 }
 
 pub fn page(report: &Report) -> String {
     let extras = &report.extras;
     let scenarios = grouped(&report.runs, Run::scenario).into_iter().map(|(_, runs)| scenario_table(&runs));
-    [
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">",
-        "<title>Ringmill benchmark</title><style>",
-        include_str!("page.css"),
-        "</style>\n<h1>Persistent kernel or a launch per batch?</h1>\n",
-        &element("p", if report.device.software { "warning" } else { "device" }, &format!("{}.", report.device.describe())),
+    let body = [
+        &*device(&report.device),
         &list("warning", &extras.warnings),
         &list("verdict", &extras.verdicts),
         &section("By batch size", &charts::by_size(report)),
@@ -58,9 +74,8 @@ pub fn page(report: &Report) -> String {
         &element("p", "key", super::KEY),
         &scenarios.chain(extra_tables(report)).map(|figures| table(&figures)).collect::<String>(),
         &element("p", "origin", &format!("ringmill {}, run as: ringmill {}", extras.version, extras.options.join(" "))),
-        "</html>\n",
-    ]
-    .concat()
+    ];
+    document("Ringmill benchmark", "Persistent kernel or a launch per batch?", &body.concat())
 }
 
 /// The first chart by batch size, alone, for a README or a slide. It names the device, having no page to.

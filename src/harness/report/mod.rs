@@ -1,7 +1,8 @@
 //! A [`Report`] as people and programs read it. The terminal and the web page show the same tables.
 
-mod chart;
-mod charts;
+pub mod bars;
+pub mod chart;
+pub mod charts;
 pub mod export;
 pub mod html;
 
@@ -46,7 +47,7 @@ impl fmt::Display for Table {
     }
 }
 
-fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+pub fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or("–".into(), show)
 }
 

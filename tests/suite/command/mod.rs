@@ -2,6 +2,7 @@
 
 mod bench;
 mod formats;
+mod probe;
 mod radio;
 mod run;
 
