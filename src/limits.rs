@@ -101,6 +101,27 @@ pub const PROBE_CHAIN_BYTES: usize = 1 << 30;
 #[cfg(feature = "cli")]
 pub const PROBE_WALK_LOADS: usize = 1 << 21;
 
+/// Reading and writing tables.
+#[cfg(feature = "cli")]
+pub mod files {
+    /// A line or a packet is held whole, and a stray quote must not swallow a file.
+    pub const MAX_ROW_BYTES: usize = 16 << 20;
+    /// A batch of wide rows is cut short here, so that memory does not depend on their width.
+    pub const MAX_CHUNK_BYTES: usize = 64 << 20;
+    /// Enough to hide what a batch costs, few enough for its columns to stay in a core's cache.
+    pub const DEFAULT_BATCH_ROWS: usize = 16 << 10;
+    /// Bad rows are written out at least this often, even if there are no good ones between them.
+    pub const MAX_BAD_ROWS_HELD: usize = 16 << 10;
+    /// Longer than any title or block of export details above a header.
+    pub const MAX_HEADER_LINES: u64 = 100;
+    /// How far a file is searched for a cell that settles an ambiguous one, before it is refused.
+    pub const LOOKAHEAD_ROWS: u64 = 4_000_000;
+    /// Objects that use their keys as data have no end of them.
+    pub const MAX_JSON_KEYS: usize = 4096;
+    /// A row group of Parquet is held in memory until it is complete.
+    pub const ROW_GROUP_BYTES: usize = 32 << 20;
+}
+
 /// The cores that this thread may run on.
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

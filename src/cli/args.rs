@@ -1,8 +1,15 @@
 //! Options that several commands share.
 
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use crate::{Backend, Error, Memory, Mode, Options, Preference};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::error::error;
+use crate::io::pipeline_file::Parsed;
+use crate::io::{self, table};
+use crate::{Backend, Error, Memory, Mode, Options, Preference, Result};
 
 /// A choice, or `auto`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,5 +76,79 @@ pub struct EngineArgs {
 impl EngineArgs {
     pub fn options(&self) -> Options {
         self.device.options().mode(self.mode.0).memory(self.memory.0).lanes(self.lanes)
+    }
+}
+
+/// A signal's format, or a table's.
+#[derive(Clone, Copy, Debug)]
+pub enum AnyFormat {
+    Signal(io::Format),
+    Table(table::Format),
+}
+
+impl AnyFormat {
+    pub fn parser() -> impl TypedValueParser<Value = Self> {
+        let signals = io::Format::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+        let tables = table::Format::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+        PossibleValuesParser::new(signals.chain(tables)).try_map(|name| {
+            ValueEnum::from_str(&name, true).map(Self::Signal).or(ValueEnum::from_str(&name, true).map(Self::Table))
+        })
+    }
+
+    /// The format that a file's extension names.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        let signal = io::Format::choose(None, Some(path), "").ok().flatten();
+        signal.map(Self::Signal).or(table::Format::of_path(path).map(Self::Table))
+    }
+
+    fn mismatch(self) -> Error {
+        let (name, own, other) = match self {
+            Self::Signal(format) => (format.name(), "signals", "tables"),
+            Self::Table(format) => (format.name(), "tables", "signals"),
+        };
+        error!(Options, "{name} is a format for {own}, and this pipeline is for {other}: change one of them")
+    }
+
+    pub fn signal(named: Option<Self>) -> Result<Option<io::Format>> {
+        named.map(|named| if let Self::Signal(format) = named { Ok(format) } else { Err(named.mismatch()) }).transpose()
+    }
+
+    pub fn table(named: Option<Self>) -> Result<Option<table::Format>> {
+        named.map(|named| if let Self::Table(format) = named { Ok(format) } else { Err(named.mismatch()) }).transpose()
+    }
+}
+
+/// `None` for a standard stream.
+pub fn file(path: &Option<PathBuf>) -> Option<&Path> {
+    path.as_deref().filter(|path| path.as_os_str() != "-")
+}
+
+/// A pipeline file and what it reads.
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// The pipeline, in TOML
+    pub pipeline: PathBuf,
+    /// The signal or table to read [default: standard input]
+    #[arg(short, long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// [default: by extension; a signal on standard input is WAV, and a table is known by its content]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser())]
+    pub input_format: Option<AnyFormat>,
+}
+
+impl SourceArgs {
+    pub fn path(&self) -> Option<&Path> {
+        file(&self.input)
+    }
+
+    /// The pipeline, if it is of the input's kind, and the files that its stages read.
+    pub fn read_pipeline(&self) -> Result<(Parsed, Vec<PathBuf>)> {
+        let format = self.input_format.or(self.path().and_then(AnyFormat::of_path));
+        let is_table = matches!(format, Some(AnyFormat::Table(_)));
+        let (parsed, named_files) = Parsed::read(&self.pipeline, is_table)?;
+        match format {
+            Some(format) if is_table != matches!(parsed, Parsed::Table(_)) => Err(format.mismatch()),
+            _ => Ok((parsed, named_files)),
+        }
     }
 }

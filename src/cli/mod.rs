@@ -2,9 +2,12 @@
 
 mod args;
 mod bench;
+mod check;
 mod demo;
 mod doctor;
+mod init;
 mod probe;
+mod progress;
 mod run;
 
 use std::io::Write;
@@ -22,8 +25,12 @@ use crate::{Backend, ErrorKind, Info, Profile, Result};
 enum Command {
     /// Watch a live stream switch between the modes, checked and compared
     Demo(demo::Args),
-    /// Run a pipeline file over a signal
-    Run(run::Args),
+    /// Run a pipeline file over a signal or a table
+    Run(Box<run::Args>),
+    /// Write a first pipeline for a table, with the fields and the lateness that it has
+    Init(init::Args),
+    /// Check a pipeline file, and explain its stages and where they run
+    Check(check::Args),
     /// Measure which mode wins on this machine, by how much and why
     Bench(Box<bench::Args>),
     /// Measure the memory paths, the caches and C-AMAT, and tune the engine to them
@@ -39,11 +46,22 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::main(&args),
         Command::Run(args) => run::main(&args),
         Command::Probe(args) => probe::main(&args),
+        Command::Init(args) => init::main(&args),
+        Command::Check(args) => check::main(&args),
         Command::Doctor(args) => doctor::main(&args),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     tell(format_args!("error: {error}"));
     ExitCode::from(if matches!(error.kind(), ErrorKind::Pipeline | ErrorKind::Options) { 2 } else { 1 })
+}
+
+/// The first Ctrl-C lets a command leave its files in order, and the second does not wait for that.
+fn catch_interrupts() {
+    let _ = ctrlc::set_handler(|| {
+        if crate::harness::INTERRUPTED.swap(true, std::sync::atomic::Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
 }
 
 /// Names of files and stages are users' text, and must not steer the terminal.

@@ -1,5 +1,6 @@
-//! Files: signals in and out, and pipelines.
+//! Files: signals and tables in and out, and pipelines.
 
+pub mod duration;
 mod format;
 mod numbers;
 pub mod pipeline_file;
@@ -7,6 +8,7 @@ mod sigmf;
 mod sink;
 mod source;
 pub mod spectrogram;
+pub mod table;
 mod wav;
 
 pub use format::Format;

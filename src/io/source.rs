@@ -130,6 +130,11 @@ impl Source {
         Ok(self.coding.decode(&self.stored[..self.lent], &mut self.floats))
     }
 
+    /// How much of a regular file has been read, from 0 to 1.
+    pub fn share_read(&self) -> Option<f64> {
+        self.file_bytes.map(|bytes| (self.offset + self.lent as u64) as f64 / bytes.max(1) as f64)
+    }
+
     fn check_end(&self) -> Result<()> {
         let Self { name, offset, filled, stored_record_bytes, .. } = self;
         ensure!(

@@ -4,7 +4,6 @@ mod args;
 
 pub use args::Args;
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -17,7 +16,7 @@ use crate::harness::results::{Device, Extras, FORMAT, Report};
 use crate::harness::schedule::Arrivals;
 use crate::harness::sweep::{Scenario, Settings};
 use crate::harness::workload::Workload;
-use crate::harness::{INTERRUPTED, compare, is_interrupted, phases, rate_search, switch, verdict};
+use crate::harness::{compare, is_interrupted, phases, rate_search, switch, verdict};
 use crate::{Memory, Pipeline, Result, limits};
 
 /// One benchmark in progress.
@@ -37,12 +36,7 @@ pub fn main(args: &Args) -> Result<()> {
     let scenarios = args.scenarios(&workloads)?;
     check(args, &workloads, &scenarios)?;
     let mut bench = Bench::new(args)?;
-    // The second Ctrl-C does not wait for the reports.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Relaxed) {
-            std::process::exit(130);
-        }
-    });
+    super::catch_interrupts();
     let measured = bench.sweep(&scenarios).and_then(|()| bench.other_measurements(&workloads));
     measured.and(bench.conclude())
 }
@@ -62,7 +56,7 @@ fn check(args: &Args, workloads: &[Workload], scenarios: &[Scenario]) -> Result<
         "`copy` memory has only one mode, so nothing switches: choose other memory"
     );
     ensure!(
-        !args.phases || (workloads.len() == 1 && workloads[0].is_memoryless()),
+        !args.phases || (workloads.len() == 1 && workloads[0].pipeline.chain.is_memoryless()),
         Options,
         "--phases takes one workload with no state or history, such as scale"
     );

@@ -1,18 +1,73 @@
 //! Pipeline files: an optional `[input]` table, then `[[stage]]` tables in order.
 
+mod query;
+mod reading;
 mod stages;
+mod starter;
 mod table;
 
+pub use query::QueryFile;
+pub use starter::starter;
+
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::de::DeTable;
 
-use crate::error::{Excerpt, ensure};
+use crate::error::{Excerpt, ensure, error};
 use crate::operator::Operator;
 use crate::{Element, Error, Pipeline, Result, Shape};
 use stages::Code;
-use table::{Table, Text, locate_in_string};
+use table::{Table, Text};
+
+/// The keys of a stage that may name a file.
+const FILE_KEYS: [&str; 4] = ["table", "file", "taps", "sos"];
+
+/// A pipeline file is for one of two kinds of stream.
+pub enum Parsed {
+    Signal(PipelineFile),
+    Table(Box<QueryFile>),
+}
+
+impl Parsed {
+    /// Also gives the files that its stages read. If none of its words tells its kind, `presumes_table` does.
+    pub fn read(path: &Path, presumes_table: bool) -> Result<(Self, Vec<PathBuf>)> {
+        let file = Text { origin: path.display().to_string(), text: super::read_text(path)?.into() };
+        let root =
+            DeTable::parse(&file.text).map_err(|cause| file.error(cause.span().unwrap_or(0..0), cause.message()))?;
+        let root = Table { file: &file, span: 0..0, entries: root.get_ref() };
+        root.allow_only(&["input", "stage"])?;
+        let input =
+            root.get("input").map(|value| value.table().ok_or_else(|| value.expected("a table, written [input]")));
+        let input = input.transpose()?;
+        let stages = root.get("stage").map_or(Ok(Vec::new()), |value| {
+            let tables = value.list().and_then(|items| items.iter().map(|item| item.table()).collect());
+            tables.ok_or_else(|| value.expected("written [[stage]], with two brackets, above each stage"))
+        })?;
+
+        let folder = path.parent().unwrap_or(path);
+        let names = stages.iter().flat_map(|stage| FILE_KEYS.iter().filter_map(|key| stage.get(key)?.text().ok()));
+        let named_files = names.map(|name| folder.join(name)).collect();
+        let parsed = match is_for_tables(input.as_ref(), &stages).unwrap_or(presumes_table) {
+            true => Self::Table(Box::new(QueryFile::parse(&file, input, stages, folder)?)),
+            false => Self::Signal(PipelineFile::parse(&file, input, stages, folder)?),
+        };
+        Ok((parsed, named_files))
+    }
+}
+
+/// Goes by the keys of `[input]`, and else by the first `op` that is known.
+fn is_for_tables(input: Option<&Table>, tables: &[Table]) -> Option<bool> {
+    let has_any = |keys: &[&'static str]| input.is_some_and(|input| keys.iter().any(|key| input.get(key).is_some()));
+    let mut ops = tables.iter().filter_map(|stage| stage.get("op")?.text().ok());
+    match (has_any(&reading::KEYS) || has_any(&query::INPUT_KEYS), has_any(&Declared::KEYS)) {
+        (for_tables, for_signals) if for_tables != for_signals => Some(for_tables),
+        _ => ops.find_map(|op| match query::OPS.iter().any(|(name, _)| *name == op) {
+            true => Some(true),
+            false => stages::OPS.iter().any(|(name, _)| *name == op).then_some(false),
+        }),
+    }
+}
 
 /// What `[input]` says of the signal.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +77,8 @@ pub struct Declared {
 }
 
 impl Declared {
+    const KEYS: [&str; 2] = ["rate", "channels"];
+
     pub fn shape(&self, element: Element) -> Shape {
         Shape::new(element).with_channels(self.channels.unwrap_or(1)).with_rate(self.rate)
     }
@@ -39,7 +96,7 @@ impl Declared {
     }
 }
 
-/// A file whose keys and values are sound. Types are checked once the input's shape is known.
+/// A file for a signal, whose keys and values are sound. Types are checked once the input's shape is known.
 pub struct PipelineFile {
     pub input: Declared,
     file: Text,
@@ -49,17 +106,18 @@ pub struct PipelineFile {
 }
 
 impl PipelineFile {
+    /// For where only a signal will do.
     pub fn read(path: &Path) -> Result<Self> {
-        let file = Text { origin: path.display().to_string(), text: super::read_text(path)?.into() };
-        let root =
-            DeTable::parse(&file.text).map_err(|cause| file.error(cause.span().unwrap_or(0..0), cause.message()))?;
-        let root = Table { file: &file, span: 0..0, entries: root.get_ref() };
-        root.allow_only(&["input", "stage"])?;
+        match Parsed::read(path, false)?.0 {
+            Parsed::Signal(file) => Ok(file),
+            Parsed::Table(_) => Err(error!(Options, "{} is for tables: name a pipeline for a signal", path.display())),
+        }
+    }
 
+    fn parse(file: &Text, declared: Option<Table>, tables: Vec<Table>, folder: &Path) -> Result<Self> {
         let mut input = Declared::default();
-        if let Some(value) = root.get("input") {
-            let table = value.table().ok_or_else(|| value.expected("a table, written [input]"))?;
-            table.allow_only(&["rate", "channels"])?;
+        if let Some(table) = declared {
+            table.allow_only(&Declared::KEYS)?;
             let positive = |rate: table::Value| {
                 rate.number().ok().filter(|&hz| hz > 0.0).ok_or_else(|| rate.expected("a number of Hz above 0"))
             };
@@ -67,16 +125,10 @@ impl PipelineFile {
             input.channels = table.get("channels").map(|channels| channels.count()).transpose()?;
         }
         let (mut operators, mut places) = (Vec::new(), Vec::new());
-        if let Some(value) = root.get("stage") {
-            let tables =
-                value.list().and_then(|items| items.iter().map(|item| item.table()).collect::<Option<Vec<_>>>());
-            for table in
-                tables.ok_or_else(|| value.expected("written [[stage]], with two brackets, above each stage"))?
-            {
-                let (operator, code) = stages::parse(&table, path.parent().unwrap_or(path))?;
-                operators.push(operator);
-                places.push((table.require("op")?.raw.span(), code));
-            }
+        for table in tables {
+            let (operator, code) = stages::parse(&table, folder)?;
+            operators.push(operator);
+            places.push((table.require("op")?.raw.span(), code));
         }
         Ok(Self { input, file: file.clone(), operators, places })
     }
@@ -93,8 +145,7 @@ impl PipelineFile {
         let excerpt = match (error.excerpt().cloned(), code) {
             (Some(Excerpt { span, label, .. }), Code::File(wgsl)) => Excerpt { label, ..wgsl.excerpt(span) },
             (Some(Excerpt { span, label, .. }), Code::Inline(string)) => {
-                let locate = |offset| locate_in_string(&self.file.text, string.clone(), offset);
-                Excerpt { label, ..self.file.excerpt(locate(span.start)..locate(span.end)) }
+                Excerpt { label, ..self.file.excerpt_in_string(string, &span) }
             }
             _ => self.file.excerpt(op.clone()),
         };

@@ -23,7 +23,7 @@ type Parsed = Result<(Box<dyn Operator>, Code)>;
 type Parser = fn(&Table, &Path) -> Parsed;
 
 /// Each `op`, with its keys and its parser.
-const OPS: [(&str, (&[&str], Parser)); 15] = [
+pub const OPS: [(&str, (&[&str], Parser)); 15] = [
     ("wgsl", (&["kind", "output", "code", "file", "cost"], wgsl)),
     ("convert", (&["to", "offset", "scale"], convert)),
     ("fir", (&["taps", "decimate"], fir)),

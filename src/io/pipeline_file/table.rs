@@ -21,6 +21,12 @@ impl Text {
         Excerpt { origin: self.origin.clone(), text: self.text.clone(), span, label: String::new() }
     }
 
+    /// The part of the string written at `string` that gave this span of its value.
+    pub fn excerpt_in_string(&self, string: &Range<usize>, span: &Range<usize>) -> Excerpt {
+        let locate = |offset| locate_in_string(&self.text, string.clone(), offset);
+        self.excerpt(locate(span.start)..locate(span.end))
+    }
+
     pub fn error(&self, span: Range<usize>, message: impl std::fmt::Display) -> Error {
         error!(Pipeline, "{message}").at(self.excerpt(span))
     }
@@ -77,6 +83,17 @@ impl<'a> Value<'a> {
         self.raw.get_ref().as_str().ok_or_else(|| self.expected("text in quotes"))
     }
 
+    /// A list of texts, or a single one, each with where it was written.
+    pub fn texts(&self) -> Result<Vec<(&'a str, Range<usize>)>> {
+        let text =
+            |item: &Self| Ok((item.text().map_err(|_| item.expected("a list of texts in quotes"))?, item.raw.span()));
+        self.list().unwrap_or(vec![*self]).iter().map(text).collect()
+    }
+
+    pub fn strings(self) -> Result<Vec<String>> {
+        Ok(self.texts()?.into_iter().map(|(text, _)| text.into()).collect())
+    }
+
     /// The meaning of whichever of these words the value is.
     pub fn one_of<T: Clone>(&self, choices: &[(&str, T)]) -> Result<T> {
         let word = self.text()?;
@@ -112,7 +129,7 @@ impl<'a> Value<'a> {
 }
 
 /// Where in the file the byte at `offset` of a string's value was written, given the string's span.
-pub fn locate_in_string(file: &str, string: Range<usize>, offset: usize) -> usize {
+fn locate_in_string(file: &str, string: Range<usize>, offset: usize) -> usize {
     let written = &file[string.clone()];
     let is_long = written.starts_with("\"\"\"") || written.starts_with("'''");
     let mut at = if is_long { 3 + usize::from(written[3..].starts_with('\n')) } else { 1 };

@@ -5,6 +5,7 @@ mod formats;
 mod probe;
 mod radio;
 mod run;
+mod tables;
 
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};

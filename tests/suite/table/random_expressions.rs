@@ -51,7 +51,7 @@ impl Maker {
             Cell::Text(text) => format!("'{}'", text.replace('\'', "''")),
             _ => "NULL".into(),
         };
-        // Beside a u32, such a constant is one too, which would change the expression's type.
+        // DuckDB takes no literal for a u32 that one cannot be, and so a bare i32 would change the type.
         match (ty, &value) {
             (Type::I32, Cell::Int(0..)) => self.leaf(ty),
             _ => Expression { sql: format!("CAST({text} AS {ty})"), values: vec![value; self.rows.len()] },

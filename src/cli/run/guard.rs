@@ -1,0 +1,54 @@
+//! Refuses outputs that would destroy an input, or each other.
+
+use std::path::{Path, PathBuf};
+
+use same_file::Handle;
+
+use crate::Result;
+use crate::cli::check_report_path;
+use crate::error::ensure;
+
+/// Links that lead nowhere are followed this far.
+const MAX_LINKS: usize = 40;
+
+#[derive(PartialEq)]
+enum Identity {
+    Existing(Handle),
+    /// Where a file will be, with all links resolved.
+    New(PathBuf),
+}
+
+/// `None` for a device or a pipe, where nothing is lost by sharing. Opening one could block, too.
+fn identity(path: Option<&Path>, standard: fn() -> std::io::Result<Handle>) -> Option<Identity> {
+    let Some(path) = path else {
+        let is_regular = |handle: &Handle| handle.as_file().metadata().is_ok_and(|about| about.is_file());
+        return standard().ok().filter(is_regular).map(Identity::Existing);
+    };
+    if path.exists() {
+        return path.is_file().then(|| Handle::from_path(path).ok().map(Identity::Existing))?;
+    }
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let path = std::iter::successors(std::path::absolute(path).ok(), follow).take(MAX_LINKS).last()?;
+    Some(Identity::New(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+}
+
+/// `None` stands for a standard stream. Each output comes with the words that name it.
+pub fn check(inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
+    let read: Vec<_> = inputs.iter().filter_map(|&path| identity(path, Handle::stdin)).collect();
+    for (index, &(option, path)) in outputs.iter().enumerate() {
+        path.map_or(Ok(()), check_report_path)?;
+        let written = identity(path, Handle::stdout);
+        ensure!(
+            written.as_ref().is_none_or(|written| !read.contains(written)),
+            Options,
+            "{} is also an input, which writing would destroy: name another file",
+            path.unwrap_or("standard output".as_ref()).display()
+        );
+        for &(earlier, other) in &outputs[..index] {
+            let is_same =
+                if written.is_some() { written == identity(other, Handle::stdout) } else { path.or(other).is_none() };
+            ensure!(!is_same, Options, "{option} and {earlier} go to the same place: name another file");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! `ringmill run`: a signal or a table through a pipeline file.
+
+mod guard;
+mod outputs;
+mod report;
+mod signal;
+mod table;
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::args::{AnyFormat, EngineArgs, SourceArgs, file};
+use super::progress::Progress;
+use crate::error::ensure;
+use crate::io::pipeline_file::Parsed;
+use crate::{Memory, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The signal or table to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// [default: by extension; on standard output, raw samples or CSV]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser())]
+    output_format: Option<AnyFormat>,
+    /// Write counters to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Write the rows that came too late for their windows to this table
+    #[arg(long, value_name = "FILE")]
+    late: Option<PathBuf>,
+    /// Write bad rows to this table, each with its line and its reason, and go on
+    #[arg(long, value_name = "FILE")]
+    bad_rows: Option<PathBuf>,
+    /// Records in a batch [default: a slot for each lane, or 16384 rows]. From a pipe, a batch is what has arrived, up to this
+    #[arg(long, value_name = "N")]
+    batch: Option<NonZeroUsize>,
+    /// How long a row from a pipe may wait for its batch to fill
+    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = crate::io::duration::parse)]
+    linger: Duration,
+    /// Flip the mode after every N batches
+    #[arg(long, value_name = "N")]
+    switch_every: Option<NonZeroUsize>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl Args {
+    fn progress(&self) -> Progress {
+        Progress::new(file(&self.output).is_some() || !std::io::stdout().is_terminal())
+    }
+}
+
+pub fn main(args: &Args) -> Result<()> {
+    ensure!(
+        args.switch_every.is_none() || args.engine.memory.0 != Some(Memory::Copy),
+        Options,
+        "--switch-every needs persistent mode, which `copy` memory rules out: choose other memory"
+    );
+    let (parsed, named_files) = args.source.read_pipeline()?;
+    let mut inputs = vec![args.source.path(), Some(&args.source.pipeline)];
+    inputs.extend(named_files.iter().map(|path| Some(&**path)));
+    let mut outputs = vec![("the output", file(&args.output))];
+    let others = [("--stats", &args.stats), ("--late", &args.late), ("--bad-rows", &args.bad_rows)];
+    outputs.extend(others.into_iter().filter(|(_, path)| path.is_some()).map(|(option, path)| (option, file(path))));
+    guard::check(&inputs, &outputs)?;
+    match parsed {
+        Parsed::Signal(pipeline_file) => signal::main(args, pipeline_file),
+        Parsed::Table(query_file) => table::main(args, *query_file),
+    }
+}

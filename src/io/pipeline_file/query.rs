@@ -1,0 +1,163 @@
+//! Pipeline files for tables.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use super::reading;
+use super::table::{Table, Text, Value};
+use crate::error::{Excerpt, error};
+use crate::io::duration;
+use crate::io::table::{Reader, Reading};
+use crate::table::{Lookup, Query, QueryBuilder, Schema, Window};
+use crate::{Error, ErrorKind, Result};
+
+pub const INPUT_KEYS: [&str; 2] = ["time", "lateness"];
+
+/// Adds one stage to a query.
+type Step = Box<dyn FnOnce(QueryBuilder) -> QueryBuilder>;
+type Parser = fn(&Table, &Path, &mut Vec<String>) -> Result<Step>;
+
+/// Each `op`, with its keys and its parser, which may add notes.
+pub const OPS: [(&str, (&[&str], Parser)); 4] = [
+    ("filter", (&["where"], filter)),
+    ("map", (&["select"], map)),
+    ("lookup", (&["table", "on", "how"], lookup)),
+    ("window", (&["size", "slide", "by", "select", "max_groups"], window)),
+];
+
+/// Where a stage's `op`, and each of its expressions and names, was written.
+struct Place {
+    op: Range<usize>,
+    texts: Vec<(String, Range<usize>)>,
+}
+
+/// A file whose keys and values are sound. Its SQL is checked once the input's schema is known.
+pub struct QueryFile {
+    pub reading: Reading,
+    /// What was skipped in its lookup tables.
+    pub notes: Vec<String>,
+    file: Text,
+    steps: Vec<Step>,
+    places: Vec<Place>,
+    /// What an error about no one stage points at.
+    input_place: Option<Range<usize>>,
+}
+
+impl QueryFile {
+    pub(super) fn parse(file: &Text, input: Option<Table>, stages: Vec<Table>, folder: &Path) -> Result<Self> {
+        let (reading, file) = (Reading::default(), file.clone());
+        let mut query =
+            Self { reading, notes: Vec::new(), file, steps: Vec::new(), places: Vec::new(), input_place: None };
+        input.map_or(Ok(()), |input| query.parse_input(&input))?;
+        for table in stages {
+            let all_keys = OPS.iter().flat_map(|(_, (keys, _))| *keys).chain(&reading::KEYS).chain(&["op"]);
+            if table.get("op").is_none() {
+                table.allow_only(&all_keys.copied().collect::<Vec<_>>())?;
+            }
+            let op = table.require("op")?;
+            let (keys, parser) = op.one_of(&OPS)?;
+            let reading_keys = if keys.contains(&"table") { &reading::KEYS[..] } else { &[] };
+            table.allow_only(&[&["op"], keys, reading_keys].concat())?;
+            query.steps.push(parser(&table, folder, &mut query.notes)?);
+            let texts = ["where", "select", "by", "on"].into_iter().filter_map(|key| table.get(key)?.texts().ok());
+            let texts = texts.flatten().map(|(text, span)| (text.to_owned(), span)).collect();
+            query.places.push(Place { op: op.raw.span(), texts });
+        }
+        Ok(query)
+    }
+
+    fn parse_input(&mut self, input: &Table) -> Result<()> {
+        input.allow_only(&[&reading::KEYS[..], &INPUT_KEYS].concat())?;
+        self.reading = reading::parse(input)?;
+        if let Some(time) = input.get("time") {
+            let name = time.text()?.to_owned();
+            self.steps.push(Box::new(move |query| query.time(&name)));
+        }
+        if let Some(value) = input.get("lateness") {
+            let lateness = match value.text() {
+                Ok("unbounded") => Duration::MAX,
+                _ => length(value, "\"unbounded\"")?,
+            };
+            self.steps.push(Box::new(move |query| query.lateness(lateness)));
+        }
+        self.input_place =
+            Some(input.get("time").or(input.get("lateness")).map_or(input.span.clone(), |value| value.raw.span()));
+        Ok(())
+    }
+
+    pub fn build(&mut self, input: &Schema) -> Result<Query> {
+        let builder = self.steps.drain(..).fold(Query::builder(input), |builder, step| step(builder));
+        builder.build().map_err(|error| self.locate(error))
+    }
+
+    /// Makes an error about a stage point at where its user wrote it, within the SQL if it is about that.
+    pub fn locate(&self, error: Error) -> Error {
+        let Some(place) = error.stage().and_then(|index| self.places.get(index)) else {
+            return match &self.input_place {
+                Some(span) if error.kind() == ErrorKind::Pipeline => error.at(self.file.excerpt(span.clone())),
+                _ => error,
+            };
+        };
+        let within = error.excerpt().and_then(|Excerpt { text, span, label, .. }| {
+            let (_, string) = place.texts.iter().find(|(written, _)| **written == **text)?;
+            Some(Excerpt { label: label.clone(), ..self.file.excerpt_in_string(string, span) })
+        });
+        error.at(within.unwrap_or_else(|| self.file.excerpt(place.op.clone())))
+    }
+}
+
+fn length(value: Value, or: &str) -> Result<Duration> {
+    let length = value.text().ok().and_then(|text| duration::parse(text).ok());
+    length.ok_or_else(|| value.expected(&format!("{} in quotes, or {or}", duration::EXAMPLES)))
+}
+
+fn filter(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<Step> {
+    let condition = table.require("where")?.text()?.to_owned();
+    Ok(Box::new(move |query| query.filter(&condition)))
+}
+
+fn map(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<Step> {
+    let select = table.require("select")?.strings()?;
+    Ok(Box::new(move |query| query.map(select)))
+}
+
+fn lookup(table: &Table, folder: &Path, notes: &mut Vec<String>) -> Result<Step> {
+    let (file, on) = (table.require("table")?, table.require("on")?.strings()?);
+    let is_left = table.get("how").map_or(Ok(false), |how| how.one_of(&[("inner", false), ("left", true)]))?;
+    let (path, reading) = (folder.join(file.text()?), reading::parse(table)?);
+    let rows = Reader::open(Some(&path), None, &reading).and_then(|mut reader| {
+        let rows = reader.read_all()?;
+        notes.extend(reader.notes());
+        Ok(rows)
+    });
+    let rows = rows.map_err(|cause| error!(Pipeline, "{cause}").at(table.file.excerpt(file.raw.span())))?;
+    let lookup = Lookup::new(rows, on);
+    Ok(Box::new(move |query| query.lookup(if is_left { lookup.left() } else { lookup })))
+}
+
+fn window(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<Step> {
+    let is_count = |value: &Value| value.number().is_ok();
+    let mut window = match (table.get("size"), table.get("slide")) {
+        (None, None) => Window::whole(),
+        (None, Some(slide)) => {
+            return Err(slide.expected("left out, because a window with no `size` is the whole input"));
+        }
+        (Some(size), Some(slide)) if is_count(&size) != is_count(&slide) => {
+            return Err(slide.expected("of the same kind as `size`: both durations in quotes, or both numbers of rows"));
+        }
+        (Some(size), slide) if is_count(&size) => {
+            Window::rows(size.count()? as u64).slide_rows(slide.unwrap_or(size).count()? as u64)
+        }
+        (Some(size), slide) => {
+            let or = "a number of rows with no quotes";
+            Window::time(length(size, or)?).slide(length(slide.unwrap_or(size), or)?)
+        }
+    };
+    window =
+        window.by(table.get("by").map_or(Ok(Vec::new()), Value::strings)?).select(table.require("select")?.strings()?);
+    if let Some(most) = table.get("max_groups") {
+        window = window.max_groups(most.count()?);
+    }
+    Ok(Box::new(move |query| query.window(window)))
+}

@@ -1,0 +1,50 @@
+//! The keys that say how to read a table, in `[input]` and in a `lookup` stage.
+
+use super::table::{Table, Value};
+use crate::Result;
+use crate::io::table::{DateOrder, Reading, Unit, Wanted, encoding_named, separator_named};
+use crate::table::Type;
+
+pub const KEYS: [&str; 8] = ["fields", "columns", "separator", "encoding", "decimal", "dates", "date_format", "nulls"];
+
+const TYPES: [Type; 9] =
+    [Type::Bool, Type::I32, Type::U32, Type::I64, Type::F32, Type::F64, Type::String, Type::Timestamp, Type::Bytes];
+
+pub fn parse(table: &Table) -> Result<Reading> {
+    let mut reading = Reading {
+        fields: table.get("fields").map(fields).transpose()?,
+        columns: table.get("columns").map(Value::strings).transpose()?,
+        separator: parsed(table, "separator", separator_named)?,
+        encoding: parsed(table, "encoding", encoding_named)?,
+        ..Reading::default()
+    };
+    reading.forms.decimal = parsed(table, "decimal", str::parse)?;
+    reading.forms.dates = table.get("dates").map(|order| order.one_of(&DateOrder::NAMED)).transpose()?;
+    reading.forms.date_format = parsed(table, "date_format", |format| match format.contains('%') {
+        true => Ok(format.into()),
+        false => Err("a format for `strptime`, like \"%d.%m.%y %H:%M\"".into()),
+    })?;
+    reading.forms.nulls = table.get("nulls").map_or(Ok(Vec::new()), Value::strings)?;
+    Ok(reading)
+}
+
+/// `parse` fails with what it expected.
+fn parsed<T>(table: &Table, key: &'static str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    table.get(key).map(|value| parse(value.text()?).map_err(|expected| value.expected(&expected))).transpose()
+}
+
+fn fields(value: Value) -> Result<Vec<Wanted>> {
+    let table = value.table().filter(|table| !table.entries.is_empty());
+    let table =
+        table.ok_or_else(|| value.expected("names with their types, like { ts = \"timestamp\", value = \"f32\" }"))?;
+    let plain = TYPES.map(|ty| (ty.name(), (ty, None)));
+    let counted = Unit::ALL.map(|unit| (unit.type_name(), (Type::Timestamp, Some(unit))));
+    let types = [&plain[..], &counted].concat();
+    let mut entries: Vec<_> = table.entries.iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    let field = |(name, raw): (&toml::Spanned<toml::de::DeString>, _)| {
+        let (ty, unit) = Value { key: "type", raw, ..value }.one_of(&types)?;
+        Ok(Wanted { name: name.get_ref().to_string(), ty, unit })
+    };
+    entries.into_iter().map(field).collect()
+}

@@ -1,0 +1,74 @@
+//! Table formats, and how a file's name or first bytes give its format away.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use clap::ValueEnum;
+
+/// A table file's format.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Csv,
+    #[value(alias = "tab")]
+    Tsv,
+    #[value(alias = "ndjson", alias = "json")]
+    Jsonl,
+    // Arrow's IPC file, and its IPC stream. A reader takes either under both names.
+    #[value(alias = "feather", alias = "ipc")]
+    Arrow,
+    Arrows,
+    #[value(alias = "pq")]
+    Parquet,
+    #[value(alias = "cap")]
+    Pcap,
+    Pcapng,
+}
+
+pub const ARROW_FILE_MAGIC: &[u8] = b"ARROW1";
+pub const PCAPNG_MAGIC: &[u8] = b"\n\r\r\n";
+
+pub const MAGICS: [(&[u8], Format); 8] = [
+    (b"PAR1\x15", Format::Parquet),
+    (ARROW_FILE_MAGIC, Format::Arrow),
+    (b"\xff\xff\xff\xff", Format::Arrows),
+    (b"\xd4\xc3\xb2\xa1", Format::Pcap),
+    (b"\xa1\xb2\xc3\xd4", Format::Pcap),
+    (b"\x4d\x3c\xb2\xa1", Format::Pcap),
+    (b"\xa1\xb2\x3c\x4d", Format::Pcap),
+    (PCAPNG_MAGIC, Format::Pcapng),
+];
+
+pub fn names_gzip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
+impl Format {
+    /// The format that the extension names, before any `.gz`.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        let path = if names_gzip(path) { path.file_stem()?.as_ref() } else { path };
+        Self::from_str(path.extension().and_then(OsStr::to_str)?, true).ok()
+    }
+
+    /// The binary format that begins with these bytes.
+    pub fn of_content(head: &[u8]) -> Option<Self> {
+        MAGICS.iter().find(|(magic, _)| head.starts_with(magic)).map(|&(_, format)| format)
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// Text formats carry no types.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::Jsonl)
+    }
+
+    /// What a message counts to say where a row is.
+    pub fn place_word(self) -> &'static str {
+        match self {
+            Self::Csv | Self::Tsv | Self::Jsonl => "line",
+            Self::Arrow | Self::Arrows | Self::Parquet => "row",
+            Self::Pcap | Self::Pcapng => "packet",
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Tables in and out, in bounded memory.
+
+mod format;
+mod read;
+mod write;
+
+pub use format::Format;
+pub use read::{
+    Bad, Chunk, DateOrder, Finding, Mark, Pace, Reader, Reading, Survey, Unit, Wanted, encoding_named, separator_named,
+};
+pub use write::{Writer, cell_text, row_text};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+const SECONDS_PER_DAY: i64 = 86_400;
+const EPOCH: jiff::civil::Date = jiff::civil::date(1970, 1, 1);

@@ -1,0 +1,129 @@
+//! A window on the input that a reader parses in place, and whose refills can time out.
+
+use std::io::{self, Read};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use super::input::{Bytes, Input};
+use crate::Result;
+use crate::io::failed;
+
+/// Stays in a core's cache.
+const READ_BYTES: usize = 256 << 10;
+/// Reads that a pipe's thread may be ahead.
+const READS_AHEAD: usize = 16;
+/// Even a wait with no deadline returns this often, so that a run can notice Ctrl-C.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+
+enum Supply {
+    File(Bytes),
+    /// A thread does the blocking reads.
+    Pipe(Receiver<io::Result<Vec<u8>>>),
+}
+
+pub struct Buffer {
+    pub name: String,
+    /// Whether all that is left is in `rest`.
+    pub has_ended: bool,
+    supply: Supply,
+    bytes: Vec<u8>,
+    /// Where in `bytes` the last piece taken, `rest` and the unused room begin.
+    taken: usize,
+    start: usize,
+    end: usize,
+    /// A line ended in CR at the end of what had arrived, so an LF may still belong to it.
+    is_after_cr: bool,
+}
+
+fn read_some(bytes: &mut Bytes, room: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match bytes.read(room) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Buffer {
+    pub fn new(Input { name, gauge, mut bytes, .. }: Input) -> Self {
+        let supply = if gauge.is_some() {
+            Supply::File(bytes)
+        } else {
+            let (sender, receiver) = sync_channel(READS_AHEAD);
+            std::thread::spawn(move || {
+                let mut room = vec![0; READ_BYTES];
+                loop {
+                    let piece = read_some(&mut bytes, &mut room).map(|length| room[..length].to_vec());
+                    let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
+                    if sender.send(piece).is_err() || is_last {
+                        break;
+                    }
+                }
+            });
+            Supply::Pipe(receiver)
+        };
+        Self { name, has_ended: false, supply, bytes: Vec::new(), taken: 0, start: 0, end: 0, is_after_cr: false }
+    }
+
+    /// What has arrived and has not been taken.
+    #[inline]
+    pub fn rest(&self) -> &[u8] {
+        &self.bytes[self.start..self.end]
+    }
+
+    #[inline]
+    pub fn take(&mut self, length: usize) {
+        (self.taken, self.start) = (self.start, self.start + length);
+    }
+
+    /// Takes `length` bytes and the line end that follows them, if one does.
+    #[inline]
+    pub fn take_line(&mut self, length: usize) {
+        let ending = match self.rest()[length..] {
+            [b'\r', b'\n', ..] => 2,
+            [] => 0,
+            [b'\r'] => {
+                self.is_after_cr = true;
+                1
+            }
+            _ => 1,
+        };
+        self.take(length + ending);
+    }
+
+    /// The last piece taken, until the next refill.
+    #[inline]
+    pub fn taken(&self) -> &[u8] {
+        &self.bytes[self.taken..self.start]
+    }
+
+    /// The length of the next line, if all of it has arrived.
+    pub fn line_length(&self) -> Option<usize> {
+        memchr::memchr2(b'\n', b'\r', self.rest()).or(self.has_ended.then_some(self.rest().len()))
+    }
+
+    /// Returns whether there is news, which is more bytes or the end.
+    pub fn refill(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        self.bytes.copy_within(self.start..self.end, 0);
+        (self.taken, self.start, self.end) = (0, 0, self.end - self.start);
+        self.bytes.resize(self.bytes.len().max(self.end + READ_BYTES), 0);
+        let room = &mut self.bytes[self.end..];
+        let added = match &mut self.supply {
+            Supply::File(bytes) => read_some(bytes, room),
+            Supply::Pipe(receiver) => {
+                let left = deadline.map_or(LONGEST_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()));
+                match receiver.recv_timeout(left.min(LONGEST_WAIT)) {
+                    Ok(piece) => piece.and_then(|piece| piece.as_slice().read(room)),
+                    Err(RecvTimeoutError::Timeout) => return Ok(false),
+                    Err(RecvTimeoutError::Disconnected) => Err(io::Error::other("reading has stopped")),
+                }
+            }
+        };
+        let added = added.map_err(|cause| failed("read", &self.name, cause))?;
+        (self.end, self.has_ended) = (self.end + added, added == 0);
+        if std::mem::take(&mut self.is_after_cr) && self.rest().starts_with(b"\n") {
+            self.take(1);
+        }
+        Ok(true)
+    }
+}

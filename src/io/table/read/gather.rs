@@ -1,0 +1,142 @@
+//! Gathers rows of cells into columns, and sets the bad ones apart.
+
+use std::time::Instant;
+
+use super::cell::{Fault, Forms, Question, Wanted};
+use super::number::Mark;
+use super::records::{Records, Step};
+use super::{Bad, Chunk, Pace};
+use crate::Result;
+use crate::limits::files::{LOOKAHEAD_ROWS, MAX_BAD_ROWS_HELD, MAX_CHUNK_BYTES};
+use crate::table::{Batch, Column, Schema};
+
+/// Opens the same file again, from its start.
+pub type Reopen = Box<dyn Fn() -> Result<Box<dyn Records>>>;
+
+/// Why gathering stopped.
+pub enum Stop {
+    /// There may be more.
+    Paused,
+    /// A cell can be read in two ways, and nothing says which.
+    Ambiguous(Bad),
+    End,
+}
+
+pub struct Gatherer {
+    pub schema: Schema,
+    pub forms: Forms,
+    pub fields: Vec<Wanted>,
+    reopen: Option<Reopen>,
+    columns: Vec<Column>,
+    rows: usize,
+    places: Vec<(usize, u64)>,
+    bad: Vec<Bad>,
+}
+
+fn empty_columns(fields: &[Wanted]) -> Vec<Column> {
+    fields.iter().map(|field| Column::new(field.ty)).collect()
+}
+
+impl Gatherer {
+    pub fn new(fields: Vec<Wanted>, forms: Forms, reopen: Option<Reopen>) -> Self {
+        let (schema, columns) = (Wanted::schema(&fields), empty_columns(&fields));
+        Self { schema, forms, fields, reopen, columns, rows: 0, places: Vec::new(), bad: Vec::new() }
+    }
+
+    pub fn first_bad(&self) -> Option<&Bad> {
+        self.bad.first()
+    }
+
+    /// What has been gathered since the last call.
+    pub fn take(&mut self) -> Result<Chunk> {
+        let rows = Batch::new(&self.schema, std::mem::replace(&mut self.columns, empty_columns(&self.fields)))?;
+        self.rows = 0;
+        Ok(Chunk { rows, places: std::mem::take(&mut self.places), bad: std::mem::take(&mut self.bad) })
+    }
+
+    #[inline(always)]
+    pub fn gather<R: Records + ?Sized>(&mut self, records: &mut R, pace: Pace) -> Result<Stop> {
+        let (mut deadline, mut bytes, mut next_place) = (None, 0, 0);
+        while self.rows < pace.rows && bytes < MAX_CHUNK_BYTES {
+            let bad = match records.advance(deadline)? {
+                Step::End => return Ok(Stop::End),
+                Step::Waited if deadline.is_some_and(|deadline| Instant::now() < deadline) => continue,
+                Step::Waited | Step::Lull => break,
+                Step::Broken(flaw) => Some(self.bad_row(records, None, &flaw)),
+                Step::Row => match self.push_row(records) {
+                    Ok(()) => None,
+                    Err((field, Fault::Bad(flaw))) => Some(self.bad_row(records, Some(field), flaw)),
+                    Err((field, Fault::Ambiguous(question))) => {
+                        return Ok(Stop::Ambiguous(self.bad_row(records, Some(field), question.text())));
+                    }
+                },
+            };
+            bytes += records.size();
+            deadline.get_or_insert_with(|| Instant::now() + pace.linger);
+            if let Some(bad) = bad {
+                self.bad.push(bad);
+                if pace.stops_at_bad_row || self.bad.len() == MAX_BAD_ROWS_HELD {
+                    break;
+                }
+                continue;
+            }
+            if records.place() != next_place {
+                self.places.push((self.rows, records.place()));
+            }
+            (self.rows, next_place) = (self.rows + 1, records.place() + 1);
+        }
+        Ok(Stop::Paused)
+    }
+
+    /// Appends a value to every column, or to none.
+    #[inline(always)]
+    fn push_row<R: Records + ?Sized>(&mut self, records: &R) -> Result<(), (usize, Fault)> {
+        loop {
+            let mut cells = self.fields.iter().zip(&mut self.columns).enumerate();
+            let pushed = cells.try_for_each(|(index, (field, column))| {
+                self.forms.push(records.cell(index), field, column).map_err(|fault| (index, fault))
+            });
+            let Err((_, fault)) = pushed else { return Ok(()) };
+            self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
+            if !matches!(fault, Fault::Ambiguous(question) if self.settle(question, records.presumes_point())) {
+                return pushed;
+            }
+        }
+    }
+
+    /// Looks further on in the file for a cell that answers the question, and returns whether it is answered.
+    #[cold]
+    fn settle(&mut self, question: Question, presumes_point: bool) -> bool {
+        // What stops this second reader will stop the first as well, which reports it.
+        if let Some(Ok(mut ahead)) = self.reopen.as_ref().map(|reopen| reopen()) {
+            let mut columns = empty_columns(&self.fields);
+            while !self.forms.answers(question) && ahead.place() < LOOKAHEAD_ROWS {
+                match ahead.advance(None) {
+                    Ok(Step::Row) => {}
+                    Ok(Step::Broken(_)) => continue,
+                    _ => break,
+                }
+                for (index, (field, column)) in self.fields.iter().zip(&mut columns).enumerate() {
+                    let _ = self.forms.push(ahead.cell(index), field, column);
+                    column.truncate(0);
+                }
+            }
+        }
+        if question == Question::Point && presumes_point {
+            self.forms.decimal.get_or_insert(Mark::Point);
+        }
+        self.forms.answers(question)
+    }
+
+    #[cold]
+    fn bad_row<R: Records + ?Sized>(&self, records: &R, field: Option<usize>, flaw: &str) -> Bad {
+        let cells = || (0..self.fields.len()).map(|field| records.cell(field).text()).collect::<Vec<_>>();
+        Bad {
+            place: records.place(),
+            column: field.map(|field| self.fields[field].name.clone()),
+            value: field.map(|field| records.cell(field).text()),
+            reason: format!("{} {flaw}", if field.is_some() { "the value" } else { "the row" }),
+            row: records.text().unwrap_or_else(|| crate::io::table::row_text(cells())),
+        }
+    }
+}

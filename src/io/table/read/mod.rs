@@ -1,0 +1,208 @@
+//! Reads a table of any format, a chunk of rows at a time.
+
+mod arrow;
+mod buffer;
+mod cell;
+mod csv;
+mod gather;
+mod header;
+mod input;
+mod jsonl;
+mod names;
+mod number;
+mod packet;
+mod pcap;
+mod records;
+mod split;
+mod survey;
+mod time;
+
+pub use cell::{Forms, Unit, Wanted};
+pub use header::separator_named;
+pub use input::encoding_named;
+pub use number::Mark;
+pub use survey::{Finding, Survey};
+pub use time::DateOrder;
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::Format;
+use crate::error::{ensure, error};
+use crate::table::{Batch, Schema, Type, Value};
+use crate::{Error, Result};
+use gather::{Gatherer, Reopen, Stop};
+use records::Opened;
+
+/// What a pipeline file says of a table that it reads.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub fields: Option<Vec<Wanted>>,
+    /// The columns of a CSV file that has no header.
+    pub columns: Option<Vec<String>>,
+    pub separator: Option<u8>,
+    pub encoding: Option<&'static encoding_rs::Encoding>,
+    pub forms: Forms,
+}
+
+impl Wanted {
+    pub fn schema(fields: &[Self]) -> Schema {
+        Schema::new(fields.iter().map(|field| (field.name.clone(), field.ty)))
+    }
+}
+
+/// When a chunk is complete.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub rows: usize,
+    /// How long the first row may wait for others to come down a pipe.
+    pub linger: Duration,
+    pub stops_at_bad_row: bool,
+}
+
+/// A row that gave no values.
+#[derive(Clone, Debug)]
+pub struct Bad {
+    /// Its line, or its number.
+    pub place: u64,
+    pub column: Option<String>,
+    pub value: Option<String>,
+    pub reason: String,
+    pub row: String,
+}
+
+impl Bad {
+    /// Where the row is, what it holds and what is wrong with it.
+    pub fn describe(&self, file: &str, format: Format) -> String {
+        const SHOWN: usize = 120;
+        let text = self.value.as_ref().unwrap_or(&self.row);
+        let (shown, cut) = text.split_at(text.floor_char_boundary(SHOWN));
+        format!(
+            "{file}, {} {}{}, has `{}{}`: {}",
+            format.place_word(),
+            self.place,
+            self.column.as_ref().map_or(String::new(), |column| format!(", column `{column}`")),
+            shown.replace('\n', "\\n"),
+            if cut.is_empty() { "" } else { "…" },
+            self.reason
+        )
+    }
+}
+
+/// Rows that follow each other in a file. From a silent pipe it may hold none.
+pub struct Chunk {
+    pub rows: Batch,
+    /// The index and the place of each row that is not one place after the row before it.
+    pub places: Vec<(usize, u64)>,
+    pub bad: Vec<Bad>,
+}
+
+pub struct Reader {
+    file: Opened,
+    gatherer: Gatherer,
+    /// How the file ended, once the rows before that have been handed out.
+    ending: Option<Result<()>>,
+    /// `None` until there have been rows to judge by.
+    unit_doubts: Option<Vec<String>>,
+}
+
+impl Reader {
+    /// Opens a file, or standard input, and reads its header.
+    pub fn open(path: Option<&Path>, format: Option<Format>, reading: &Reading) -> Result<Self> {
+        let file = Opened::new(path, format, reading)?;
+        let carried = |(name, ty): (String, Option<Type>)| Some(Wanted { name, ty: ty?, unit: None });
+        let fields = match &reading.fields {
+            Some(fields) => fields.clone(),
+            None if file.format.is_text() => {
+                let remedy = "declare `fields`, which `ringmill init FILE` can find";
+                return Err(error!(Pipeline, "{} is text, which carries no types: {remedy}", file.name));
+            }
+            None => file.records.columns().into_iter().filter_map(carried).collect(),
+        };
+        ensure!(!fields.is_empty(), Io, "{} has no column that a field can hold", file.name);
+        let reopen = path.filter(|_| file.gauge.is_some()).map(|path| -> Reopen {
+            let (path, reading) = (path.to_owned(), reading.clone());
+            Box::new(move || Ok(Opened::new(Some(&path), format, &reading)?.records))
+        });
+        Ok(Self {
+            file,
+            gatherer: Gatherer::new(fields, reading.forms.clone(), reopen),
+            ending: None,
+            unit_doubts: None,
+        })
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.gatherer.schema
+    }
+
+    pub fn name(&self) -> &str {
+        &self.file.name
+    }
+
+    pub fn format(&self) -> Format {
+        self.file.format
+    }
+
+    /// Whether a read may wait for as long as the writer of a pipe likes.
+    pub fn is_live(&self) -> bool {
+        self.file.gauge.is_none()
+    }
+
+    /// How much of a regular file has been read, from 0 to 1.
+    pub fn share_read(&self) -> Option<f64> {
+        self.file.share_read()
+    }
+
+    /// What was skipped or looks doubtful so far.
+    pub fn notes(&self) -> Vec<String> {
+        self.file.records.notes().into_iter().chain(self.unit_doubts.iter().flatten().cloned()).collect()
+    }
+
+    /// The next rows, or `None` at the end. An error comes only after all the rows before it.
+    pub fn read(&mut self, pace: Pace) -> Result<Option<Chunk>> {
+        if let Some(ending) = &self.ending {
+            return ending.clone().map(|()| None);
+        }
+        self.ending = match self.file.records.gather(&mut self.gatherer, pace) {
+            Ok(Stop::Paused) => None,
+            Ok(Stop::End) => Some(Ok(())),
+            Ok(Stop::Ambiguous(bad)) => Some(Err(self.refuse(&bad))),
+            Err(error) => Some(Err(error)),
+        };
+        let chunk = self.gatherer.take()?;
+        if self.unit_doubts.is_none() && !chunk.rows.is_empty() {
+            self.unit_doubts = Some(self.doubt_units(&chunk.rows));
+        }
+        Ok(Some(chunk))
+    }
+
+    /// The whole table, which may have no bad row.
+    pub fn read_all(&mut self) -> Result<Batch> {
+        let pace = Pace { rows: usize::MAX, linger: Duration::ZERO, stops_at_bad_row: true };
+        loop {
+            match (self.file.records.gather(&mut self.gatherer, pace)?, self.gatherer.first_bad()) {
+                (_, Some(bad)) => return Err(self.refuse(bad)),
+                (Stop::Ambiguous(bad), _) => return Err(self.refuse(&bad)),
+                (Stop::End, _) => return Ok(self.gatherer.take()?.rows),
+                (Stop::Paused, _) => {}
+            }
+        }
+    }
+
+    fn refuse(&self, bad: &Bad) -> Error {
+        error!(Io, "{}", bad.describe(self.name(), self.format()))
+    }
+
+    /// Seconds that are read as milliseconds make sound times, but all in January 1970.
+    fn doubt_units(&self, rows: &Batch) -> Vec<String> {
+        let doubt = |(field, value): (&Wanted, Value)| {
+            let (declared, Value::Timestamp(time)) = (field.unit?, value) else { return None };
+            let likely =
+                Unit::likely_for(time as f64 / 10f64.powi(declared as i32)).filter(|&unit| unit != declared)?;
+            let (name, declared, likely) = (&field.name, declared.type_name(), likely.type_name());
+            Some(format!("as {declared}, `{name}` begins at {}: it may be {likely}", super::cell_text(value)))
+        };
+        self.gatherer.fields.iter().zip(rows.row(0)).filter_map(doubt).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! Numbers as people write them.
+
+use std::str::FromStr;
+
+use super::cell::{Fault, Question};
+
+/// What sets a number's fraction apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub enum Mark {
+    Point = b'.',
+    Comma = b',',
+}
+
+impl FromStr for Mark {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "." => Ok(Self::Point),
+            "," => Ok(Self::Comma),
+            _ => Err("\".\" or \",\"".into()),
+        }
+    }
+}
+
+/// A number of the commonest form: perhaps a minus, then digits, perhaps with a mark among them.
+#[derive(Clone, Copy)]
+pub struct Plain {
+    is_negative: bool,
+    digits: i64,
+    decimals: usize,
+}
+
+pub const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut index) = ([1; 19], 1);
+    while index < powers.len() {
+        (powers[index], index) = (powers[index - 1] * 10, index + 1);
+    }
+    powers
+};
+
+impl Plain {
+    #[inline(always)]
+    pub fn parse(text: &[u8], mark: Option<Mark>) -> Option<Self> {
+        let (is_negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
+        let (mut digits, mut mark_at) = (0u64, None);
+        for (at, &byte) in text.iter().enumerate() {
+            match byte.wrapping_sub(b'0') {
+                digit @ 0..=9 => digits = digits.wrapping_mul(10).wrapping_add(digit.into()),
+                _ if mark.is_some_and(|mark| mark as u8 == byte) && mark_at.is_none() => mark_at = Some(at),
+                _ => return None,
+            }
+        }
+        // Nineteen digits cannot have wrapped.
+        let is_sound = (1..=19).contains(&(text.len() - usize::from(mark_at.is_some()))) && text.len() < 20;
+        let (digits, decimals) = (digits.try_into().ok()?, mark_at.map_or(0, |at| text.len() - at - 1));
+        is_sound.then_some(Self { is_negative, digits, decimals })
+    }
+
+    /// The number times 10 to the `power`, if it has no more decimals than that.
+    #[inline(always)]
+    pub fn scaled(self, power: usize) -> Option<i64> {
+        let size = self.digits.checked_mul(POWERS_OF_TEN[power.checked_sub(self.decimals)?])?;
+        Some(if self.is_negative { -size } else { size })
+    }
+
+    /// One division rounds correctly as long as both its operands are exact.
+    #[inline(always)]
+    pub fn f64(self) -> Option<f64> {
+        let size = self.digits as f64 / POWERS_OF_TEN[self.decimals] as f64;
+        (self.digits <= 1 << f64::MANTISSA_DIGITS).then_some(if self.is_negative { -size } else { size })
+    }
+
+    #[inline(always)]
+    pub fn f32(self) -> Option<f32> {
+        let size = self.digits as f32 / POWERS_OF_TEN[self.decimals] as f32;
+        let is_exact = self.digits <= 1 << f32::MANTISSA_DIGITS && self.decimals <= 10;
+        is_exact.then_some(if self.is_negative { -size } else { size })
+    }
+}
+
+pub const NOT_A_NUMBER: Fault = Fault::Bad("is not a number: correct it, or list it in `nulls`");
+
+fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether the digits, with any marks between their thousands, make a number with this decimal mark.
+fn reads_with(digits: &str, mark: Mark, may_group: bool) -> bool {
+    let (whole, fraction) = digits.split_once(mark as u8 as char).unwrap_or((digits, ""));
+    let is_grouped = |divider: char| {
+        let mut groups = whole.split(divider);
+        let is_first = |group: &str| (1..=3).contains(&group.len()) && is_digits(group) && !group.starts_with('0');
+        matches!(divider, '.' | ',' | ' ' | '\'' | '\u{a0}' | '\u{2009}' | '\u{202f}' | '\u{2019}')
+            && groups.next().is_some_and(is_first)
+            && groups.all(|group| group.len() == 3 && is_digits(group))
+    };
+    whole.len() + fraction.len() > 0
+        && is_digits(fraction)
+        && whole.chars().find(|c| !c.is_ascii_digit()).is_none_or(|divider| may_group && is_grouped(divider))
+}
+
+/// Spells a finite number as Rust does. If the `mark` is not known and the number shows it, it is set.
+pub fn respell(text: &str, mark: &mut Option<Mark>, spelled: &mut String) -> Result<(), Fault> {
+    let magnitude = text.strip_prefix(['-', '\u{2212}']);
+    let unsigned = magnitude.or(text.strip_prefix('+')).unwrap_or(text);
+    let (digits, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    if !exponent.is_empty() && exponent[1..].parse::<i16>().is_err() {
+        return Err(NOT_A_NUMBER);
+    }
+    let reads = |mark| reads_with(digits, mark, exponent.is_empty());
+    let used = match *mark {
+        Some(known) if reads(known) => known,
+        Some(Mark::Point) if reads(Mark::Comma) => {
+            return Err(Fault::Bad("has a decimal comma, among numbers with points: correct it, or check `decimal`"));
+        }
+        Some(Mark::Comma) if reads(Mark::Point) => {
+            return Err(Fault::Bad("has a decimal point, among numbers with commas: correct it, or check `decimal`"));
+        }
+        _ => match (reads(Mark::Point), reads(Mark::Comma)) {
+            (true, true) if digits.contains('.') => return Err(Fault::Ambiguous(Question::Point)),
+            (true, true) if digits.contains(',') => return Err(Fault::Ambiguous(Question::Comma)),
+            (true, true) => Mark::Point,
+            (true, false) => *mark.insert(Mark::Point),
+            (false, true) => *mark.insert(Mark::Comma),
+            (false, false) => return Err(NOT_A_NUMBER),
+        },
+    };
+    spelled.clear();
+    spelled.extend(magnitude.map(|_| '-'));
+    let kept = |byte: u8| if byte == used as u8 { Some('.') } else { byte.is_ascii_digit().then_some(byte as char) };
+    spelled.extend(digits.bytes().filter_map(kept));
+    spelled.push_str(exponent);
+    Ok(())
+}
+
+/// The whole part of a respelled number times 10 to the `power`, saturated, and whether that is all of it.
+pub fn whole_part(spelled: &str, power: usize) -> (i128, bool) {
+    let (digits, exponent) = spelled.split_once(['e', 'E']).unwrap_or((spelled, "0"));
+    let unsigned = digits.trim_start_matches('-');
+    let places = unsigned.find('.').unwrap_or(unsigned.len()) + power;
+    let places = places.saturating_add_signed(exponent.parse().unwrap_or(0));
+    let mut rest = unsigned.bytes().filter(u8::is_ascii_digit).map(|digit| i128::from(digit - b'0'));
+    let size = (0..places).fold(0i128, |size, _| size.saturating_mul(10).saturating_add(rest.next().unwrap_or(0)));
+    (if digits.starts_with('-') { -size } else { size }, rest.all(|digit| digit == 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cuts_round_as_the_standard_library_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200_000 {
+            let mut text: String = (0..random.usize(1..=21)).map(|_| random.digit(10)).collect();
+            text.insert(random.usize(..=text.len()), '.');
+            text.insert_str(0, if random.bool() { "-" } else { "" });
+            let Some(plain) = Plain::parse(text.as_bytes(), Some(Mark::Point)) else {
+                assert!(text.len() > 19, "{text}");
+                continue;
+            };
+            assert!(plain.f64().is_none_or(|x| x.to_bits() == text.parse::<f64>().unwrap().to_bits()), "{text}");
+            assert!(plain.f32().is_none_or(|x| x.to_bits() == text.parse::<f32>().unwrap().to_bits()), "{text}");
+            assert!(plain.scaled(9).is_none_or(|x| (x.into(), true) == whole_part(&text, 9)), "{text}");
+        }
+    }
+}

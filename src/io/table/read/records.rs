@@ -1,0 +1,125 @@
+//! What every format gives: one row after another, as cells.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::arrow::Batches;
+use super::buffer::Buffer;
+use super::cell::Cell;
+use super::csv::Csv;
+use super::gather::{Gatherer, Stop};
+use super::input::{Gauge, Input};
+use super::jsonl::Jsonl;
+use super::pcap::Capture;
+use super::{Pace, Reading};
+use crate::error::error;
+use crate::io::table::Format;
+use crate::limits::files::MAX_ROW_BYTES;
+use crate::table::Type;
+use crate::{Error, Result};
+
+pub enum Step {
+    Row,
+    /// A row that has no cells to give, and the end of a sentence about it.
+    Broken(String),
+    /// Nothing arrived for a while.
+    Waited,
+    /// The next step could outlast any deadline.
+    Lull,
+    End,
+}
+
+pub trait Records {
+    /// Where no fields were declared, those that the file has, with their types if it carries any.
+    fn columns(&self) -> Vec<(String, Option<Type>)>;
+
+    /// The number of those columns, in a format where it grows as rows are read.
+    fn width(&self) -> Option<usize> {
+        None
+    }
+
+    /// Moves to the next row. A pipe is not waited for beyond the deadline.
+    fn advance(&mut self, deadline: Option<Instant>) -> Result<Step>;
+
+    fn cell(&self, field: usize) -> Cell<'_>;
+
+    /// The row's line, or its number, from 1.
+    fn place(&self) -> u64;
+
+    /// About how many bytes the row takes.
+    fn size(&self) -> usize;
+
+    /// The row as it is written, in a text format.
+    fn text(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether `1.234` has a decimal point if nothing in the file says.
+    fn presumes_point(&self) -> bool {
+        true
+    }
+
+    fn has_header(&self) -> bool {
+        true
+    }
+
+    /// Where the bytes read do not tell it.
+    fn share_read(&self) -> Option<f64> {
+        None
+    }
+
+    /// What was skipped or assumed so far.
+    fn notes(&self) -> Vec<String>;
+
+    /// Here so that each format gets a loop of its own, with its methods inlined.
+    fn gather(&mut self, gatherer: &mut Gatherer, pace: Pace) -> Result<Stop> {
+        gatherer.gather(self, pace)
+    }
+}
+
+pub fn too_long(file: &str, line: u64) -> Error {
+    error!(Io, "{file}, line {line}: the line is over {} MiB long: check the file's format", MAX_ROW_BYTES >> 20)
+}
+
+/// A file whose format is known, and whose header has been read.
+pub struct Opened {
+    pub name: String,
+    pub format: Format,
+    pub gauge: Option<Gauge>,
+    pub records: Box<dyn Records>,
+}
+
+impl Opened {
+    /// With no format named, a binary format is known by its first bytes, and a text format by the extension
+    /// or else by its first character.
+    pub fn new(path: Option<&Path>, named: Option<Format>, reading: &Reading) -> Result<Self> {
+        let input = Input::open(path)?;
+        let (name, gauge) = (input.name.clone(), input.gauge.clone());
+        let format = named.or(Format::of_content(&input.head)).or(path.and_then(Format::of_path));
+        let (format, records): (_, Box<dyn Records>) = match format {
+            Some(format @ (Format::Arrow | Format::Arrows | Format::Parquet)) => {
+                (format, Box::new(Batches::open(input, format, reading)?))
+            }
+            Some(format @ (Format::Pcap | Format::Pcapng)) => {
+                (format, Box::new(Capture::open(Buffer::new(input), reading)?))
+            }
+            Some(Format::Csv | Format::Tsv | Format::Jsonl) | None => {
+                let mut buffer = Buffer::new(input.into_text(reading.encoding)?);
+                while format.is_none() && !buffer.has_ended && buffer.rest().is_empty() {
+                    buffer.refill(None)?;
+                }
+                let is_json = buffer.rest().trim_ascii_start().starts_with(b"{");
+                match format.unwrap_or(if is_json { Format::Jsonl } else { Format::Csv }) {
+                    Format::Jsonl => (Format::Jsonl, Box::new(Jsonl::open(buffer, reading))),
+                    format => (format, Box::new(Csv::open(buffer, format, reading)?)),
+                }
+            }
+        };
+        Ok(Self { name, format, gauge, records })
+    }
+
+    /// How much of a regular file has been read, from 0 to 1.
+    pub fn share_read(&self) -> Option<f64> {
+        self.records.share_read().or(self.gauge.as_ref().map(Gauge::share))
+    }
+}

@@ -1,0 +1,146 @@
+//! Cuts a row of CSV into cells, in place.
+//!
+//! CSV libraries read on past a stray quote, so that rows vanish into one cell. Here that is a bad row.
+
+/// Where a cell's text is: in the row, or among the texts whose doubled quotes were undone.
+#[derive(Clone, Copy)]
+struct Span {
+    start: usize,
+    end: usize,
+    is_copied: bool,
+}
+
+pub enum Split {
+    /// A row of this length, without its line end, and how many line ends its cells hold.
+    Row(usize, u64),
+    /// Only more bytes can tell.
+    Incomplete,
+    Broken(&'static str),
+}
+
+pub const UNCLOSED: &str = "has a quote that is never closed: close it, or put the cell in quotes and double it";
+
+/// The cells of the last row that was split.
+pub struct Cells {
+    pub separator: u8,
+    spans: Vec<Span>,
+    copies: Vec<u8>,
+}
+
+impl Cells {
+    pub fn new(separator: u8) -> Self {
+        Self { separator, spans: Vec::new(), copies: Vec::new() }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// `row` begins with the bytes that were split.
+    #[inline(always)]
+    pub fn get<'a>(&'a self, row: &'a [u8], index: usize) -> &'a [u8] {
+        let Span { start, end, is_copied } = self.spans[index];
+        &(if is_copied { &self.copies } else { row })[start..end]
+    }
+
+    pub fn texts(&self, row: &[u8]) -> Vec<String> {
+        (0..self.len()).map(|index| String::from_utf8_lossy(self.get(row, index)).into()).collect()
+    }
+
+    /// The number of cells up to the last that holds anything.
+    #[inline]
+    pub fn filled(&self) -> usize {
+        self.spans.iter().rposition(|span| span.start < span.end).map_or(0, |last| last + 1)
+    }
+
+    /// Splits the first row of `bytes`. White space around a cell is dropped, and within quotes it is kept.
+    #[inline(always)]
+    pub fn split(&mut self, bytes: &[u8], is_all: bool) -> Split {
+        self.spans.clear();
+        self.copies.clear();
+        let separator = self.separator;
+        let is_blank = |byte: u8| byte == b' ' || (byte == b'\t' && separator != b'\t');
+        let (mut at, mut line_ends) = (0, 0);
+        loop {
+            while bytes.get(at).is_some_and(|&byte| is_blank(byte)) {
+                at += 1;
+            }
+            let mut after_quotes = None;
+            if bytes.get(at) == Some(&b'"') {
+                let Some(close) = closing_quote(bytes, at + 1) else {
+                    return if is_all { Split::Broken(UNCLOSED) } else { Split::Incomplete };
+                };
+                let blanks = bytes[close + 1..].iter().take_while(|&&byte| is_blank(byte) && byte != separator);
+                let after = close + 1 + blanks.count();
+                if bytes.get(after).is_none_or(|&byte| byte == separator || byte == b'\n' || byte == b'\r') {
+                    line_ends += self.push_quoted(bytes, at + 1, close);
+                    after_quotes = Some(after);
+                // Many writers of TSV never quote, so there a cell may just begin with a quotation.
+                } else if separator != b'\t' {
+                    return Split::Broken("has text after a closing quote: double each quote within a cell");
+                }
+            }
+            at = after_quotes.unwrap_or_else(|| {
+                let after = cell_end(bytes, at, separator);
+                let mut end = after;
+                while end > at && is_blank(bytes[end - 1]) {
+                    end -= 1;
+                }
+                self.spans.push(Span { start: at, end, is_copied: false });
+                after
+            });
+            match bytes.get(at) {
+                Some(&byte) if byte == separator => at += 1,
+                None if !is_all => return Split::Incomplete,
+                _ => return Split::Row(at, line_ends),
+            }
+        }
+    }
+
+    /// Returns how many line ends the cell holds.
+    fn push_quoted(&mut self, bytes: &[u8], start: usize, end: usize) -> u64 {
+        let text = &bytes[start..end];
+        if memchr::memchr3(b'"', b'\n', b'\r', text).is_none() {
+            self.spans.push(Span { start, end, is_copied: false });
+            return 0;
+        }
+        let (start, mut line_ends, mut rest) = (self.copies.len(), 0, text);
+        while let [byte, after @ ..] = rest {
+            self.copies.push(*byte);
+            line_ends += u64::from(*byte == b'\n' || (*byte == b'\r' && !after.starts_with(b"\n")));
+            rest = &after[usize::from(*byte == b'"')..];
+        }
+        self.spans.push(Span { start, end: self.copies.len(), is_copied: true });
+        line_ends
+    }
+}
+
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr(b'"', &bytes[at..])?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// The first separator or line end from `at` on. Cells are too short for `memchr` to pay, so this tests eight
+/// bytes at a time in a register.
+#[inline(always)]
+fn cell_end(bytes: &[u8], mut at: usize, separator: u8) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    while let Some(&word) = bytes[at..].first_chunk() {
+        // The lowest bit that is set lies in the first byte that equals `byte`.
+        let equal = |byte: u8| {
+            let differences = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        match equal(separator) | equal(b'\n') | equal(b'\r') {
+            0 => at += 8,
+            found => return at + found.trailing_zeros() as usize / 8,
+        }
+    }
+    at + bytes[at..].iter().take_while(|byte| ![separator, b'\n', b'\r'].contains(byte)).count()
+}

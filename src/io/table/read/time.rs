@@ -1,0 +1,226 @@
+//! Dates and times as people write them. With no zone, a time is in UTC.
+
+use jiff::civil::Date;
+use jiff::fmt::strtime;
+
+use super::cell::{Fault, Question};
+use super::number::POWERS_OF_TEN;
+use crate::io::table::{EPOCH, NANOS_PER_SECOND};
+
+/// Which comes first in a date like 03/04/2026.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+impl DateOrder {
+    pub const NAMED: [(&str, Self); 2] = [("day-first", Self::DayFirst), ("month-first", Self::MonthFirst)];
+}
+
+pub const OUT_OF_RANGE: Fault = Fault::Bad("is outside the years 1678 to 2261, which a timestamp holds");
+const NO_SUCH_TIME: Fault = Fault::Bad("is no day or time of the calendar: correct it");
+const UNKNOWN_FORM: Fault = Fault::Bad(
+    "is not a date in a known form: correct it, list it in `nulls`, or give its form, as in `date_format = \"%d.%m.%y %H:%M\"`",
+);
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+#[inline(always)]
+fn nanoseconds(year: i64, month: i64, day: i64, since_midnight: i64) -> Result<i64, Fault> {
+    let small = |number: i64| i8::try_from(number).unwrap_or(0);
+    let date = Date::new(year as i16, small(month), small(day)).map_err(|_| NO_SUCH_TIME)?;
+    let midnight = i128::from(date.duration_since(EPOCH).as_secs()) * i128::from(NANOS_PER_SECOND);
+    (midnight + i128::from(since_midnight)).try_into().map_err(|_| OUT_OF_RANGE)
+}
+
+/// The commonest form, `2026-03-04T05:06:07` with any fraction and zone, read by position.
+#[inline(always)]
+pub fn iso(text: &[u8]) -> Option<i64> {
+    let (fixed, rest) = text.split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = fixed else { return None };
+    let pair = |at: usize| {
+        let (tens, ones) = (fixed[at].wrapping_sub(b'0'), fixed[at + 1].wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| i64::from(tens * 10 + ones))
+    };
+    let mut since_midnight = clock(pair(11)?, pair(14)?, pair(17)?)?;
+    if !matches!(rest, b"" | b"Z") {
+        let mut rest = Scanner(rest);
+        since_midnight += rest.fraction()? - rest.zone()?;
+    }
+    nanoseconds(pair(0)? * 100 + pair(2)?, pair(5)?, pair(8)?, since_midnight).ok()
+}
+
+/// A leap second counts as the second before it.
+#[inline(always)]
+fn clock(hour: i64, minute: i64, second: i64) -> Option<i64> {
+    (hour < 24 && minute < 60 && second <= 60).then(|| (hour * 3600 + minute * 60 + second.min(59)) * NANOS_PER_SECOND)
+}
+
+/// Any known form. If the `order` is not known and the date shows it, it is set.
+pub fn spelled(text: &[u8], order: &mut Option<DateOrder>) -> Result<i64, Fault> {
+    use Part::{Month, Short, Year};
+
+    let mut scanner = Scanner(text);
+    if scanner.name(&WEEKDAYS).is_some() {
+        scanner.skip(b", ");
+    }
+    let (parts, has_dots) = scanner.date().ok_or(UNKNOWN_FORM)?;
+    let since_midnight = scanner.time().ok_or(UNKNOWN_FORM)?;
+    let (year, first, second) = match parts {
+        [Year(year), Short(month) | Month(month), Short(day)]
+        | [Short(day), Month(month), Year(year)]
+        | [Month(month), Short(day), Year(year)] => return nanoseconds(year, month, day, since_midnight),
+        [Short(first), Short(second), Year(year)] => (year, first, second),
+        _ => return Err(UNKNOWN_FORM),
+    };
+    let day_first = nanoseconds(year, second, first, since_midnight);
+    let month_first = nanoseconds(year, first, second, since_midnight);
+    let contrary = Fault::Bad("has its day and month in another order than other dates: correct it, or check `dates`");
+    match (*order, day_first, month_first) {
+        (Some(DateOrder::DayFirst), Ok(time), _) | (Some(DateOrder::MonthFirst), _, Ok(time)) => Ok(time),
+        (_, Err(fault), Err(_)) => Err(fault),
+        (Some(_), ..) => Err(contrary),
+        // Nobody who writes dots puts the month first.
+        (None, ..) if first == second || has_dots => day_first,
+        (None, Ok(_), Ok(_)) => Err(Fault::Ambiguous(Question::DateOrder)),
+        (None, ..) => {
+            *order = Some(if day_first.is_ok() { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+            day_first.or(month_first)
+        }
+    }
+}
+
+/// The form that a `strftime` format describes.
+pub fn formatted(text: &[u8], format: &str) -> Result<i64, Fault> {
+    let time = strtime::parse(format, text).and_then(|parts| match parts.offset().is_some() {
+        true => parts.to_timestamp(),
+        false => parts.to_datetime().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time)),
+    });
+    let time = time.map_err(|_| Fault::Bad("is not a date in the form of `date_format`: correct one of them"))?;
+    time.as_nanosecond().try_into().map_err(|_| OUT_OF_RANGE)
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Year(i64),
+    Month(i64),
+    Short(i64),
+}
+
+/// The text that is still to be read.
+struct Scanner<'a>(&'a [u8]);
+
+impl<'a> Scanner<'a> {
+    fn run(&mut self, belongs: impl Fn(&u8) -> bool) -> &'a [u8] {
+        let run;
+        (run, self.0) = self.0.split_at(self.0.iter().take_while(|byte| belongs(byte)).count());
+        run
+    }
+
+    fn skip(&mut self, any_of: &[u8]) -> &'a [u8] {
+        self.run(|byte| any_of.contains(byte))
+    }
+
+    fn word(&mut self, word: &str) -> bool {
+        let split = self.0.split_at_checked(word.len());
+        split.filter(|(start, _)| start.eq_ignore_ascii_case(word.as_bytes())).map(|(_, rest)| self.0 = rest).is_some()
+    }
+
+    /// A number's value, and how many digits it has.
+    fn number(&mut self) -> Option<(i64, usize)> {
+        let digits = self.run(u8::is_ascii_digit);
+        (1..=18)
+            .contains(&digits.len())
+            .then(|| (digits.iter().fold(0, |value, digit| value * 10 + i64::from(digit - b'0')), digits.len()))
+    }
+
+    fn two_digits(&mut self) -> Option<i64> {
+        self.number().filter(|number| number.1 == 2).map(|number| number.0)
+    }
+
+    /// The place, from 1, of the name that follows, whole or cut to three letters or more.
+    fn name(&mut self, names: &[&str]) -> Option<i64> {
+        let mut ahead = Scanner(self.0);
+        let word = ahead.run(u8::is_ascii_alphabetic);
+        let begins = |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|to| to.eq_ignore_ascii_case(word));
+        let place = names.iter().position(|name| word.len() >= 3 && begins(name))?;
+        *self = ahead;
+        Some(place as i64 + 1)
+    }
+
+    fn part(&mut self) -> Option<Part> {
+        self.name(&MONTHS).map(Part::Month).or_else(|| match self.number()? {
+            (year, 4) => Some(Part::Year(year)),
+            (short, 1 | 2) => Some(Part::Short(short)),
+            _ => None,
+        })
+    }
+
+    /// Three parts, and whether dots divide them.
+    fn date(&mut self) -> Option<([Part; 3], bool)> {
+        const DIVIDERS: &[u8] = b"-/., ";
+        let (first, divider) = (self.part()?, self.skip(DIVIDERS));
+        let (second, _) = (self.part()?, self.skip(DIVIDERS));
+        Some(([first, second, self.part()?], divider.starts_with(b".")))
+    }
+
+    /// All that follows a date, as nanoseconds after that date began in UTC.
+    fn time(&mut self) -> Option<i64> {
+        self.skip(b"Tt:,_ ");
+        if self.0.is_empty() {
+            return Some(0);
+        }
+        let (hour, _) = self.number().filter(|hour| hour.1 <= 2 && self.word(":"))?;
+        let minute = self.two_digits()?;
+        let (second, fraction) = if self.word(":") { (self.two_digits()?, self.fraction()?) } else { (0, 0) };
+        self.skip(" \u{a0}\u{202f}".as_bytes());
+        let half = ["am", "pm"].iter().position(|half| self.word(half));
+        let hour = half.map_or(Some(hour), |half| (1..=12).contains(&hour).then_some(hour % 12 + 12 * half as i64))?;
+        Some(clock(hour, minute, second)? + fraction - self.zone()?)
+    }
+
+    #[inline]
+    fn fraction(&mut self) -> Option<i64> {
+        let [b'.' | b',', rest @ ..] = self.0 else { return Some(0) };
+        self.0 = rest;
+        let (value, digits) = self.number()?;
+        Some(if digits <= 9 { value * POWERS_OF_TEN[9 - digits] } else { value / POWERS_OF_TEN[digits - 9] })
+    }
+
+    /// The offset from UTC that ends the text. Names like EST mean different offsets in different countries.
+    #[inline]
+    fn zone(&mut self) -> Option<i64> {
+        if matches!(self.0, b"" | b"Z" | b"z") {
+            return Some(0);
+        }
+        self.skip(b" ");
+        _ = self.word("utc") || self.word("gmt") || self.word("z");
+        let sign = match self.skip(b"+-") {
+            b"" => return self.0.is_empty().then_some(0),
+            b"+" => 1,
+            b"-" => -1,
+            _ => return None,
+        };
+        let (hours, minutes) = match self.number()? {
+            (both, 4) => (both / 100, both % 100),
+            (hours, 1 | 2) => (hours, if self.word(":") { self.two_digits()? } else { 0 }),
+            _ => return None,
+        };
+        clock(hours, minutes, 0).filter(|_| self.0.is_empty()).map(|offset| sign * offset)
+    }
+}

@@ -1,0 +1,151 @@
+//! Writes a table in any format, a batch at a time.
+
+mod arrow;
+mod text;
+
+pub use text::{cell_text, row_text};
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::write::GzEncoder;
+
+use super::Format;
+use super::format::names_gzip;
+use crate::error::{ensure, error};
+use crate::io::failed;
+use crate::table::{Batch, Schema};
+use crate::{Error, Result};
+use arrow::Columnar;
+use text::Text;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+enum Encoder {
+    Text(Text, Vec<u8>),
+    Columnar(Box<Columnar>),
+}
+
+enum Output {
+    Plain(Box<dyn Write>),
+    Gzip(GzEncoder<File>),
+}
+
+/// The file is not created until [`Writer::open`] or the first rows, so a run that fails early leaves an old one alone.
+pub struct Writer {
+    path: Option<PathBuf>,
+    encoder: Encoder,
+    output: Option<Output>,
+    /// Whether the reader of a pipe has gone.
+    pub is_abandoned: bool,
+}
+
+fn name(path: Option<&Path>) -> std::path::Display<'_> {
+    path.unwrap_or("standard output".as_ref()).display()
+}
+
+fn unencodable(path: Option<&Path>, cause: arrow_schema::ArrowError) -> Error {
+    error!(Io, "cannot write {}: {cause}", name(path))
+}
+
+impl Writer {
+    /// With no format, the extension names one; standard output and a name with no extension get CSV.
+    pub fn new(path: Option<&Path>, format: Option<Format>, schema: &Schema) -> Result<Self> {
+        let by_name = path.filter(|path| path.extension().is_some()).map_or(Some(Format::Csv), Format::of_path);
+        let format = format.or(by_name).filter(|format| !matches!(format, Format::Pcap | Format::Pcapng));
+        let format = format.ok_or_else(|| {
+            error!(
+                Options,
+                "cannot write a table to {}: its extension, or --output-format for the results, must be one of \
+                 csv tsv jsonl arrow arrows parquet",
+                name(path)
+            )
+        })?;
+        ensure!(
+            format.is_text() || path.is_some() || !io::stdout().is_terminal(),
+            Options,
+            "{} is binary and standard output is a terminal: give -o FILE, or a pipe",
+            format.name()
+        );
+        let encoder = if format.is_text() {
+            let mut header = Vec::new();
+            Encoder::Text(Text::new(format, schema, &mut header), header)
+        } else {
+            Encoder::Columnar(Box::new(Columnar::new(format, schema).map_err(|cause| unencodable(path, cause))?))
+        };
+        Ok(Self { path: path.map(Path::to_owned), encoder, output: None, is_abandoned: false })
+    }
+
+    pub fn open(&mut self) -> Result<()> {
+        let create = |path: &Path| File::create(path).map_err(|cause| failed("create", path.display(), cause));
+        self.output = Some(match &self.path {
+            _ if self.output.is_some() => return Ok(()),
+            None => Output::Plain(Box::new(io::stdout())),
+            Some(path) if names_gzip(path) => Output::Gzip(GzEncoder::new(create(path)?, Default::default())),
+            Some(path) => Output::Plain(Box::new(create(path)?)),
+        });
+        Ok(())
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.open()?;
+        let mut rows = 0..batch.len();
+        while !rows.is_empty() {
+            match &mut self.encoder {
+                Encoder::Text(format, text) => {
+                    while let Some(row) = (text.len() < BUFFER_BYTES).then(|| rows.next()).flatten() {
+                        format.row(batch, row, text);
+                    }
+                }
+                Encoder::Columnar(columnar) => {
+                    columnar.write(batch).map_err(|cause| unencodable(self.path.as_deref(), cause))?;
+                    rows.start = rows.end;
+                }
+            }
+            self.send(BUFFER_BYTES, |_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Hands on what has been encoded, if that is `least` bytes or more.
+    fn send(&mut self, least: usize, then: fn(&mut Output) -> io::Result<()>) -> Result<()> {
+        let encoded = match &mut self.encoder {
+            Encoder::Text(_, text) => text,
+            Encoder::Columnar(columnar) => columnar.encoded(),
+        };
+        let Some(output) = self.output.as_mut().filter(|_| encoded.len() >= least) else { return Ok(()) };
+        let sent = output.bytes().write_all(encoded).and_then(|()| then(output));
+        encoded.clear();
+        match sent {
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => self.is_abandoned = true,
+            Err(cause) => return Err(failed("write", name(self.path.as_deref()), cause)),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.send(1, |output| output.bytes().flush())
+    }
+
+    /// Leaves a valid file with everything written so far, if one was opened.
+    pub fn close(&mut self) -> Result<()> {
+        if let Encoder::Columnar(columnar) = &mut self.encoder {
+            columnar.finish().map_err(|cause| unencodable(self.path.as_deref(), cause))?;
+        }
+        self.send(0, |output| match output {
+            Output::Plain(bytes) => bytes.flush(),
+            Output::Gzip(encoder) => encoder.try_finish(),
+        })
+    }
+}
+
+impl Output {
+    fn bytes(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Plain(bytes) => bytes,
+            Self::Gzip(encoder) => encoder,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Tables through the command: their files, their pipelines, `init` and `check`.
+
+mod binary;
+mod init;
+mod messy;
+mod pipelines;
+mod pipes;
+mod text;
+
+use std::io::Write;
+
+use super::Desk;
+
+const RUN: &str = "run --backend cpu p.toml";
+
+/// A desk whose pipeline only reads these fields, with any further keys of `[input]` after them.
+fn reading(fields: &str, keys: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("p.toml", format!("[input]\nfields = {{ {fields} }}\n{keys}"));
+    desk
+}
+
+impl Desk {
+    /// What the pipeline makes of a file, as CSV without its header.
+    #[track_caller]
+    fn rows(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+        let csv = self.write(name, contents).succeeds(&format!("{RUN} -i {name}"));
+        csv.split_once('\n').unwrap().1.into()
+    }
+
+    #[track_caller]
+    fn refuses(&self, name: &str, contents: impl AsRef<[u8]>, phrases: &[&str]) {
+        self.write(name, contents).fails(&format!("{RUN} -i {name}"), 1, phrases);
+    }
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
