@@ -4,6 +4,7 @@ mod live;
 mod screen;
 mod signal;
 mod spectrum;
+mod windows;
 
 use super::args::EngineArgs;
 use super::tell;
@@ -15,6 +16,8 @@ enum Name {
     Signal,
     /// A waterfall of a radio band, with a key that flips the mode
     Spectrum,
+    /// Sliding windows over the requests to a web shop, with a key that flips the mode
+    Windows,
 }
 
 #[derive(clap::Args)]
@@ -29,6 +32,7 @@ pub fn main(args: &Args) -> Result<()> {
     match args.name {
         Name::Signal => signal::main(&args.engine),
         Name::Spectrum => spectrum::main(&args.engine),
+        Name::Windows => windows::main(&args.engine),
     }
 }
 

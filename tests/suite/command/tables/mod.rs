@@ -39,3 +39,25 @@ fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
 }
+
+fn plays_the_windows_demo(backend: &str) {
+    let shown = Desk::new().succeeds(&format!("demo windows --backend {backend}"));
+    let lines =
+        |mode| shown.lines().filter(|line| line.trim_start().starts_with(mode) && line.contains("login")).count();
+    assert_eq!((lines("persistent"), lines("per-batch")), (12, 12), "{shown}");
+    assert!(
+        shown.contains("across 3 switches") && shown.contains("windows match") && !shown.contains('\x1b'),
+        "{shown}"
+    );
+}
+
+#[test]
+fn the_windows_demo_ends_by_itself_off_a_terminal() {
+    plays_the_windows_demo("cpu");
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn the_windows_demo_runs_on_the_adapter() {
+    plays_the_windows_demo("gpu");
+}
