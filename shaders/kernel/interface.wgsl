@@ -14,3 +14,5 @@ fn set_scratch(i: u32, value: u32) {}
 fn post(thread: u32, value: vec4u) {}
 fn peek(thread: u32) -> vec4u { return vec4u(); }
 fn stream_position() -> vec2u { return vec2u(); }
+fn ringmill_tile(i: u32) -> vec2f { return vec2f(); }
+fn set_ringmill_tile(i: u32, value: vec2f) {}

@@ -58,8 +58,7 @@ pub struct Plan {
     pub(crate) cost_per_sample: Option<u64>,
     pub(crate) twin: Option<Twin>,
     pub(crate) merge: Option<MergeStep>,
-    /// What a spectrum's output stands for, to draw it.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    /// Present for a spectrum, whose tile the kernel provides and whose output can be drawn.
     pub(crate) frames: Option<Frames>,
 }
 

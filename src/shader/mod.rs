@@ -47,6 +47,7 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
         passes.push("transfer_out(job, progress.records)".into());
     }
 
+    let tiles = stages.iter().filter_map(|stage| stage.plan.frames?.tile_points(layout.threads));
     let mut wgsl = String::from(if stages.iter().any(|stage| stage.wgsl.uses_f64) { ENABLE_F64 } else { "" });
     wgsl += &constants(
         &[
@@ -72,6 +73,7 @@ pub fn assemble(layout: &Layout, geometry: &Geometry, arena: &Arena, mapped: boo
             ("CURSOR_AT", arena::CURSOR_AT),
             ("PROGRESS_AT", arena::PROGRESS_AT),
             ("PASSES", passes.len()),
+            ("TILE_POINTS", tiles.max().unwrap_or(1)),
         ],
         &[("RESUMABLE", layout.chain.is_resumable()), ("HAS_POSITIONS", layout.has_positions)],
     );

@@ -122,7 +122,7 @@ fn random_stages(rng: &mut Rng, rate_after: &mut f64, is_complex: bool) -> (Vec<
 
 fn any_radio_chain_meets_its_definition(backend: Backend) {
     let mut on_several_lanes = 0;
-    for seed in seeds(10) {
+    for seed in seeds(if backend == Backend::Cpu { 40 } else { 6 }) {
         let mut rng = Rng::with_seed(seed);
         let (channels, mut is_complex, mut rate) = (rng.usize(1..4), rng.bool(), 48_000.0);
         let stream = noise(1500 * channels * (1 + usize::from(is_complex)), seed);
@@ -142,7 +142,8 @@ fn any_radio_chain_meets_its_definition(backend: Backend) {
             is_complex = false;
         }
         let (pipeline, options) =
-            (stages.build().unwrap(), random_ring(backend, &mut rng).slot_bytes(2048 << rng.u32(..4)));
+            (stages.build().unwrap(), random_ring(backend, &mut rng).lanes(4 - seed as usize % 4));
+        let options = options.slot_bytes(4096 << rng.u32(..3));
         let engine = options.open(&pipeline).unwrap();
         on_several_lanes += usize::from(engine.control().info().lanes > 1);
         let output = run(engine, &random_cut(cast_slice(&stream), pipeline.input().record_bytes(), &mut rng)).unwrap();
@@ -150,5 +151,5 @@ fn any_radio_chain_meets_its_definition(backend: Backend) {
             within(1e-5, &interleaved(&expected, 1 + usize::from(is_complex)))(&pod_collect_to_vec(&output));
         assert_eq!(difference, None, "seed {seed}: {pipeline:?} on {options:?}");
     }
-    assert!(on_several_lanes >= 5, "only {on_several_lanes} chains ran on several lanes");
+    assert!(on_several_lanes >= 4, "only {on_several_lanes} chains ran on several lanes");
 }

@@ -13,6 +13,7 @@ on_every_backend!(
     overlapping_frames_of_several_channels,
     any_hop_and_mean_on_several_lanes,
     the_longest_frames_on_one_lane_and_on_several,
+    a_spectrum_of_spectra,
     a_long_mean_is_carried_and_does_not_drift,
     decibels_floor_silence_and_pass_nan_on,
 );
@@ -68,8 +69,10 @@ fn wide(backend: Backend) -> Options {
 
 fn every_size(backend: Backend) {
     for (bits, parts) in (4..=16).flat_map(|bits| [(bits, REAL), (bits, COMPLEX)]) {
-        // Each size takes a kernel of its own, and a real frame's passes are those of half as long a complex one.
-        if backend == Backend::Cpu || (parts == REAL) == (bits % 4 < 2) {
+        // Each size takes a kernel of its own, so the adapter gets one of each shape of last pass and memory.
+        let on_the_adapter =
+            if parts == REAL { [4, 6, 10, 12, 16].contains(&bits) } else { [4, 7, 11, 12].contains(&bits) };
+        if backend == Backend::Cpu || on_the_adapter {
             let options = if bits % 3 == 0 { options(backend) } else { wide(backend) };
             Case::new(parts, 1, [1 << bits, 1 << bits, 1], (8192 >> bits) + 1).check(options, Some(30_000));
         }
@@ -96,6 +99,16 @@ fn the_longest_frames_on_one_lane_and_on_several(backend: Backend) {
     let case = Case::new(COMPLEX, 2, [65_536, 20_000, 1], 4);
     assert_eq!(case.check(options(backend).lanes(1).mode(Mode::PerBatch), Some(50_000)), 1);
     assert!(case.check(options(backend).lanes(4).workgroups(2).mode(Mode::PerBatch), Some(50_000)) > 1);
+}
+
+fn a_spectrum_of_spectra(backend: Backend) {
+    let stream = noise(8000, 1);
+    let first: Vec<f32> =
+        spectra(&hann(32), 20, 1, 17, &channels_of(&stream, 1, 1)[0]).iter().map(|z| z.re as f32).collect();
+    let second: Vec<_> = channels_of(&first, 17, 1).iter().map(|x| spectra(&hann(16), 5, 1, 9, x)).collect();
+    let stages = Pipeline::untyped(Shape::of::<f32>()).stage(Spectrum::new(32).hop(20)).stage(Spectrum::new(16).hop(5));
+    let case = Case { pipeline: stages.build().unwrap(), stream, expected: interleaved(&second, 1) };
+    assert_eq!(case.check(wide(backend).lanes(2), None), 2);
 }
 
 fn a_long_mean_is_carried_and_does_not_drift(backend: Backend) {

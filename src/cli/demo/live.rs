@@ -127,7 +127,8 @@ impl Player<'_> {
         let counts = format!("{} batches, {} launches", stats.batches, stats.launches);
         page.push(fitted(format!("{persistent} {per_batch}  {counts}")));
         let flip = if info.can_persist { "m: flip the mode" } else { "only per-batch mode can run here" };
-        page.push(fitted(format!("{flip}   q: quit   on {}", describe(info))));
+        let device = if info.software { "a software adapter, not a GPU".into() } else { describe(info) };
+        page.push(fitted(format!("{flip}   q: quit   on {device}")));
         // On a tiny terminal the status matters most.
         page.split_off(page.len().saturating_sub(lines))
     }

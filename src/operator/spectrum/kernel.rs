@@ -25,6 +25,11 @@ impl Frames {
         ((8 * threads).min(FFT_TILE_POINTS) / self.points()).max(1)
     }
 
+    /// The workgroup memory that the kernel needs; a power of two.
+    pub fn tile_points(&self, threads: usize) -> Option<usize> {
+        (self.points() <= FFT_TILE_POINTS).then(|| self.side(threads) * self.points())
+    }
+
     fn tile_cost(&self, threads: usize) -> u64 {
         let (load, side) = (Load { records: 0, threads }, self.side(threads));
         let passes = u64::from(self.points().ilog2().div_ceil(3));

@@ -133,6 +133,7 @@ fn a_spectrogram_shows_each_tone_at_its_time_and_frequency() {
         assert_eq!([width / 4, 3 * width / 4].map(brightest_bin), [Some(-128), Some(64)]);
     }
 
+    desk.write("p.toml", include_str!("../../../examples/spectrogram.toml"));
     desk.write("short.cf32", [0; 80]).fails("run p.toml --backend cpu -i short.cf32 -o no.png", 1, &["too short"]);
     desk.write("p.toml", "[[stage]]\nop = 'magnitude'");
     desk.fails("run p.toml -i in.cf32 -o no.png", 2, &["ends with `magnitude`", "spectrum"]);
