@@ -140,7 +140,8 @@ fn process(slot: Slot) -> u32 {
     let earlier = select(AVERAGE - 1u, min(slot.due / HOP, AVERAGE - 1u), CARRIED);
     let first_end = slot.due - earlier * HOP;
     let jobs = select(spectra * AVERAGE, ends_within(slot.records, first_end, HOP), CARRIED) * CHANNELS;
-    let stop = min(jobs, (slot.round + 1u) * ROUND_JOBS);
+    // Zero means one round. With a limit of 2³² − 1 instead, Mesa 26 never ends its count of this loop's trips.
+    let stop = select(min(jobs, (slot.round + 1u) * ROUND_JOBS), jobs, ROUND_JOBS == 0u);
     for (var job = slot.round * ROUND_JOBS; job < stop; job += SIDE) {
         transform(slot.thread, first_end - (SIZE - 1u), job, min(stop - job, SIDE));
         finish(slot.thread, AVERAGE - 1u - earlier, job, min(stop - job, SIDE));

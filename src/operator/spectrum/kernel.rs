@@ -84,7 +84,7 @@ impl Frames {
         );
         let rounds = match self.works_in_rounds() {
             true => by_threads("ROUND_JOBS", |threads| self.round_jobs(threads)) + "const CALL_AGAIN = UNFINISHED;\n",
-            false => "const ROUND_JOBS = 0xffffffffu;\nconst CALL_AGAIN = 0u;\n".into(),
+            false => "const ROUND_JOBS = 0u;\nconst CALL_AGAIN = 0u;\n".into(),
         };
         let points = match self.points() <= FFT_TILE_POINTS {
             true => include_str!("../../../shaders/operator/spectrum_tile.wgsl"),
