@@ -88,11 +88,6 @@ fn check_names(scope: &Scope) -> Result<()> {
     }
 }
 
-/// Keys are compared as integers or as text.
-fn as_key(program: &mut Program, id: Id) -> Id {
-    if program.ty(id).is_float() { program.add(Op::Rank, &[id], Type::I64) } else { id }
-}
-
 impl Compiler {
     fn add(&mut self, index: usize, stage: &Stage) -> Result<()> {
         match stage {
@@ -148,8 +143,8 @@ impl Compiler {
                 Pipeline,
                 "`{name}` is {ty} in the stream and {own_ty} in the table: give them one type"
             );
-            keys.push(as_key(program, id));
-            own_keys.push(as_key(&mut own, own_scope.columns[column].1));
+            keys.push(program.as_key(id));
+            own_keys.push(own.as_key(own_scope.columns[column].1));
             key_columns.push(column);
         }
         let whole = |column: usize| Vector::of(&table.columns()[column], 0..table.len());
@@ -195,7 +190,7 @@ impl Compiler {
         let bounds = Schema::new([("window_start", bound), ("window_end", bound)]);
         let (mut results, mut outputs) = (Scope::of_inputs(&bounds, next), Vec::new());
         for (name, id) in by {
-            let (ty, key) = (program.ty(id), as_key(&mut program, id));
+            let (ty, key) = (program.ty(id), program.as_key(id));
             let input = next.add(Op::Input(results.columns.len()), &[], program.ty(key));
             results.columns.push((name, if key == id { input } else { next.add(Op::Unrank, &[input], ty) }));
             outputs.push(key);

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::Type;
+use super::{Texts, Type};
 
 pub type Id = usize;
 pub type State = u16;
@@ -167,6 +167,30 @@ impl Program {
             self.faults.push(fault);
             self.nodes.len() - 1
         })
+    }
+
+    /// Keys are compared as integers or as text.
+    pub fn as_key(&mut self, id: Id) -> Id {
+        if self.ty(id).is_float() { self.add(Op::Rank, &[id], Type::I64) } else { id }
+    }
+
+    /// A node that is null unless this one equals one of these constants.
+    pub fn find_among(&mut self, id: Id, constants: &[Id]) -> Id {
+        let mut keys: Vec<Id> = constants.iter().map(|&constant| self.as_key(constant)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let (mut ints, mut texts) = (Vec::new(), Texts::default());
+        for key in keys {
+            match self.constant_at(key) {
+                Some(Constant::Int(value)) => ints.push(*value),
+                Some(Constant::Text(text)) => texts.push(text),
+                _ => unreachable!("a key is an integer or text"),
+            }
+        }
+        let data = if self.ty(id).is_text() { Data::Text(texts) } else { Data::Int(ints) };
+        self.tables.push(Index::new(vec![data.into()], Vec::new()).expect("equal constants are one node").into());
+        let key = self.as_key(id);
+        self.add(Op::Find(self.tables.len() - 1), &[key], Type::I64)
     }
 
     fn how_it_fails(&self, Node { op, args, ty }: &Node) -> Option<String> {

@@ -9,7 +9,10 @@ use super::{Binder, Kind, Term};
 use crate::Result;
 use crate::limits::MAX_SQL_NESTING;
 use crate::table::Type;
-use crate::table::program::{Op, TextOp};
+use crate::table::program::{Constant, Id, Op, TextOp};
+
+/// An `IN` with more constants than this looks them up in a hash table.
+const COMPARED_CONSTANTS: usize = 8;
 
 impl Binder<'_> {
     pub(super) fn bind_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Term>> {
@@ -81,10 +84,7 @@ impl Binder<'_> {
             Expr::In { expr, target: InTarget::List(list), negated, global: false } => {
                 let terms = self.bind_all([&**expr].into_iter().chain(list))?;
                 let ids = self.unify(&terms)?.1;
-                let any = ids[1..].iter().fold(self.boolean(false), |any, &item| {
-                    let equal = self.program.add(Op::Equal, &[ids[0], item], Type::Bool);
-                    self.node(Op::Or, &[any.id, equal], Type::Bool)
-                });
+                let any = self.is_among(ids[0], &ids[1..])?;
                 self.negated(any, *negated)
             }
             Expr::Between { expr, negated, low, high } => {
@@ -149,6 +149,25 @@ impl Binder<'_> {
             _ => self.scope.lacks(&name.value),
         };
         Err(self.error_about(name, message))
+    }
+
+    fn is_among(&mut self, id: Id, items: &[Id]) -> Result<Term> {
+        let is_listed = |&item: &Id| self.program.constant_at(item).is_some_and(|value| *value != Constant::Null);
+        let (mut listed, mut compared): (Vec<Id>, Vec<Id>) = items.iter().copied().partition(is_listed);
+        let mut any = self.boolean(false);
+        if listed.len() > COMPARED_CONSTANTS {
+            let found = self.program.find_among(id, &listed);
+            let (is_null, null) = (self.node(Op::IsNull, &[id], Type::Bool), self.null());
+            let is_missing = self.node(Op::IsNull, &[found], Type::Bool);
+            let is_found = self.negated(is_missing, true)?;
+            any = self.choose(is_null, null, is_found)?;
+        } else {
+            compared.append(&mut listed);
+        }
+        Ok(compared.into_iter().fold(any, |any, item| {
+            let equal = self.program.add(Op::Equal, &[id, item], Type::Bool);
+            self.node(Op::Or, &[any.id, equal], Type::Bool)
+        }))
     }
 
     fn case(&mut self, operand: Option<&Expr>, branches: &[CaseWhen], otherwise: Option<&Expr>) -> Result<Term> {

@@ -37,6 +37,16 @@ fn value(ty: Type, rng: &mut Rng) -> Cell {
     }
 }
 
+fn literal(value: &Cell, ty: Type) -> String {
+    let text = match value {
+        Cell::Int(x) => format!("'{x}'"),
+        Cell::Float(x) => format!("'{x:?}'"),
+        Cell::Text(text) => format!("'{}'", text.replace('\'', "''")),
+        _ => "NULL".into(),
+    };
+    format!("CAST({text} AS {ty})")
+}
+
 impl Maker {
     fn leaf(&mut self, ty: Type) -> Expression {
         if self.rng.u8(..4) > 0 {
@@ -45,16 +55,10 @@ impl Maker {
             return Expression { sql: format!("{ty}_{which}"), values };
         }
         let value = value(ty, &mut self.rng);
-        let text = match &value {
-            Cell::Int(x) => format!("'{x}'"),
-            Cell::Float(x) => format!("'{x:?}'"),
-            Cell::Text(text) => format!("'{}'", text.replace('\'', "''")),
-            _ => "NULL".into(),
-        };
-        // DuckDB takes no literal for a u32 that one cannot be, and so a bare i32 would change the type.
+        // Beside a u32, such a constant is one too, which would change the expression's type.
         match (ty, &value) {
             (Type::I32, Cell::Int(0..)) => self.leaf(ty),
-            _ => Expression { sql: format!("CAST({text} AS {ty})"), values: vec![value; self.rows.len()] },
+            _ => Expression { sql: literal(&value, ty), values: vec![value; self.rows.len()] },
         }
     }
 
@@ -110,7 +114,7 @@ impl Maker {
             (">=", Ordering::is_ge),
         ];
         let (sign, holds) = self.rng.choice(tests).unwrap();
-        match self.rng.u8(..9) {
+        match self.rng.u8(..10) {
             0 => self.with(depth, "# AND #", &[Type::Bool; 2], |args| Cell::logic(args, false)),
             1 => self.with(depth, "# OR #", &[Type::Bool; 2], |args| Cell::logic(args, true)),
             2 => self.strict(depth, "NOT #", &[Type::Bool], |args| Cell::truth(args[0] == Cell::Int(0))),
@@ -124,6 +128,14 @@ impl Maker {
             5 => self.with(depth, "# BETWEEN # AND #", &[ty; 3], |args| {
                 Cell::logic(&[(1, 0), (0, 2)].map(|(a, b)| Cell::compare(&args[a], &args[b], Ordering::is_le)), false)
             }),
+            6 => {
+                let listed: Vec<_> = (0..14).map(|_| value(ty, &mut self.rng)).collect();
+                let list = listed.iter().map(|value| literal(value, ty)).collect::<Vec<_>>().join(", ");
+                self.with(depth, &format!("# IN ({list})"), &[ty], |args| {
+                    let equal = listed.iter().map(|item| Cell::compare(&args[0], item, Ordering::is_eq));
+                    Cell::logic(&equal.collect::<Vec<_>>(), true)
+                })
+            }
             _ => self.with(depth, &format!("# {sign} #"), &[ty; 2], |args| Cell::compare(&args[0], &args[1], holds)),
         }
     }
