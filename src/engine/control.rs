@@ -117,7 +117,6 @@ impl Control {
 
     /// The whole kernel, on the GPU back end.
     #[cfg(feature = "cli")]
-    #[allow(dead_code)]
     pub(crate) fn wgsl(&self) -> Option<String> {
         use crate::shader::{Arena, Variant, assemble};
 

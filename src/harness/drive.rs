@@ -55,8 +55,12 @@ impl<'a> Driver<'a> {
         Ok(driver)
     }
 
-    pub fn is_verified(&self) -> bool {
-        self.wrong == 0 && self.checked > 0
+    /// Whether results were checked, and all were right. Nothing can be sent after this.
+    pub fn verify(&mut self) -> Result<bool> {
+        if let Some(right) = self.subject.audit()? {
+            (self.checked, self.wrong) = (self.received, (!right).into());
+        }
+        Ok(self.wrong == 0 && self.checked > 0)
     }
 
     #[inline]
@@ -259,7 +263,7 @@ mod tests {
             Planted { inner: subject::open(Contender::CpuLoop, &options, workload, 64).unwrap(), batches: 0, plant };
         let (mut driver, mut tally) = (Driver::new(&mut subject, &payloads).unwrap(), Tally::default());
         driver.repeat(load, Duration::from_millis(milliseconds), 0, &mut tally).unwrap();
-        tally.into_run(64, Run { verified: driver.is_verified(), rate: Some(1.0), ..Run::default() })
+        tally.into_run(64, Run { verified: driver.verify().unwrap(), rate: Some(1.0), ..Run::default() })
     }
 
     #[test]

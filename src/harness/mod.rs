@@ -5,6 +5,7 @@ pub mod drive;
 pub mod machine;
 pub mod payloads;
 pub mod phases;
+pub mod queries;
 pub mod rate_search;
 pub mod report;
 pub mod results;

@@ -34,7 +34,17 @@ impl Payloads {
 
     /// The reference is the Rust twins. WGSL that has none is held to plain copies on the same device.
     pub fn new(workload: &Workload, bytes: usize, device: &Options) -> Result<Self> {
+        if workload.standard.is_some() {
+            // A query's subject makes its own rows, and is audited at the end.
+            return Ok(Self {
+                batches: vec![Vec::new(); ROTATION],
+                expected: Vec::new(),
+                is_memoryless: false,
+                is_float: false,
+            });
+        }
         let pipeline = &workload.pipeline;
+
         let bytes = Self::records(workload, bytes)? * pipeline.input().record_bytes();
         let is_float = |element: &Element| matches!(element, Element::F32 | Element::Complex);
         let mut rng = fastrand::Rng::with_seed(1);
@@ -72,7 +82,7 @@ impl Payloads {
 
     /// Whether this is the right result for the stream's batch with this index, if that is known.
     pub fn check(&self, index: u64, result: &[u8]) -> Option<bool> {
-        let expected = &self.expected[index as usize % ROTATION];
+        let expected = self.expected.get(index as usize % ROTATION)?;
         (self.is_memoryless || index < ROTATION as u64)
             .then(|| result == expected || (self.is_float && is_close(result, expected)))
     }

@@ -53,7 +53,7 @@ pub fn measure(scenario: Scenario, settings: &Settings, memory: Option<Memory>) 
                         cycle.into(),
                         tally,
                     )?;
-                    *verified &= driver.is_verified();
+                    *verified &= driver.verify()?;
                 } else {
                     keep_silent(tally);
                 }

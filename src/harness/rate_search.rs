@@ -45,7 +45,7 @@ pub fn measure(
         if is_interrupted() {
             break;
         }
-        let ((rate, p99_ns), verified) = (best.unzip(), driver.is_verified());
+        let ((rate, p99_ns), verified) = (best.unzip(), driver.verify()?);
         let scenario = Scenario { load: Load::Open(1.0, arrivals), ..scenario }.blank_run().rate_series();
         found.push(HighestRate {
             scenario,

@@ -3,6 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
+use super::queries::OnQuery;
 use super::workload::Workload;
 use crate::backend::{Launch, Started};
 use crate::error::ensure;
@@ -34,6 +35,15 @@ impl Contender {
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self).map(|value| value.get_name().into()).unwrap_or_default()
     }
+
+    pub fn options(self, options: &Options) -> Options {
+        match self {
+            Contender::Persistent => options.clone().mode(Mode::Persistent),
+            Contender::Auto => options.clone().mode(None),
+            Contender::Replay => options.clone().mode(Mode::PerBatch).variant(Variant::Replayed),
+            _ => options.clone().mode(Mode::PerBatch),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,9 +53,14 @@ pub struct Counters {
 }
 
 pub trait Subject {
+    /// The engine behind it, if there is one, and what that stands for.
+    fn engine(&self) -> Option<(Contender, &Control)> {
+        None
+    }
+
     /// What it runs on, unless that is just the calling thread.
     fn info(&self) -> Option<&Info> {
-        None
+        self.engine().map(|(_, control)| control.info())
     }
 
     /// How many batches may be under way at once.
@@ -65,16 +80,30 @@ pub trait Subject {
     }
 
     /// Takes the device up for a turn, or leaves it to the next subject.
-    fn set_active(&mut self, _active: bool) -> Result<()> {
+    fn set_active(&mut self, active: bool) -> Result<()> {
+        match self.engine() {
+            Some((Contender::Persistent, control)) => {
+                return control.set_mode(if active { Mode::Persistent } else { Mode::PerBatch });
+            }
+            // Setting its mode would end its freedom, so it is left to park.
+            Some((Contender::Auto, _)) if !active => std::thread::sleep(DEFAULT_PARK_AFTER + 3 * LEASE_HEADLESS),
+            _ => {}
+        }
         Ok(())
     }
 
     fn counters(&self) -> Counters {
-        Counters::default()
+        let stats = self.engine().map(|(_, control)| control.stats()).unwrap_or_default();
+        Counters { launches: stats.launches, resident: stats.resident }
     }
 
     fn lease_number(&self) -> u32 {
-        0
+        self.engine().map_or(0, |(_, control)| control.lease_number())
+    }
+
+    /// Ends a subject that checks all of its results at once, and says whether they were right.
+    fn audit(&mut self) -> Result<Option<bool>> {
+        Ok(None)
     }
 }
 
@@ -84,6 +113,10 @@ pub fn open(
     workload: &Workload,
     batch_bytes: usize,
 ) -> Result<Box<dyn Subject>> {
+    if let Some(standard) = workload.standard.as_ref().filter(|_| contender != Contender::Floor) {
+        let rows = batch_bytes / workload.pipeline.input().record_bytes();
+        return Ok(Box::new(OnQuery::open(contender, options, standard, rows)?));
+    }
     Ok(match contender {
         Contender::CpuLoop => Box::new(CpuLoop { twins: workload.pipeline.evaluator()?, result: Vec::new() }),
         Contender::Floor => Box::new(Floor(
@@ -111,13 +144,7 @@ pub struct OnEngine {
 
 impl OnEngine {
     pub fn open(contender: Contender, options: &Options, workload: &Workload, batch_bytes: usize) -> Result<Self> {
-        let options = match contender {
-            Contender::Persistent => options.clone().mode(Mode::Persistent),
-            Contender::Auto => options.clone().mode(None),
-            Contender::Replay => options.clone().mode(Mode::PerBatch).variant(Variant::Replayed),
-            _ => options.clone().mode(Mode::PerBatch),
-        };
-        let engine = options.open(&workload.pipeline)?;
+        let engine = contender.options(options).open(&workload.pipeline)?;
         let info = engine.control().info();
         let slots = (batch_bytes / workload.pipeline.input().record_bytes()).div_ceil(info.slot_records);
         Ok(Self { window: (info.lanes * info.slots / slots).max(1), contender, engine, early: Vec::new() })
@@ -129,8 +156,8 @@ impl OnEngine {
 }
 
 impl Subject for OnEngine {
-    fn info(&self) -> Option<&Info> {
-        Some(self.control().info())
+    fn engine(&self) -> Option<(Contender, &Control)> {
+        Some((self.contender, self.control()))
     }
 
     fn window(&self) -> usize {
@@ -160,27 +187,6 @@ impl Subject for OnEngine {
             }
         }
         Ok(false)
-    }
-
-    fn set_active(&mut self, active: bool) -> Result<()> {
-        match self.contender {
-            Contender::Persistent => {
-                return self.control().set_mode(if active { Mode::Persistent } else { Mode::PerBatch });
-            }
-            // Setting its mode would end its freedom, so it is left to park.
-            Contender::Auto if !active => std::thread::sleep(DEFAULT_PARK_AFTER + 3 * LEASE_HEADLESS),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn counters(&self) -> Counters {
-        let stats = self.control().stats();
-        Counters { launches: stats.launches, resident: stats.resident }
-    }
-
-    fn lease_number(&self) -> u32 {
-        self.control().lease_number()
     }
 }
 

@@ -94,12 +94,13 @@ impl Scenario<'_> {
             memory: info.map_or(Memory::Host, |info| info.memory).to_string(),
             lanes: info.map_or(1, |info| info.lanes),
             threads: info.filter(|_| driver.subject.has_payload()).map_or(1, |info| info.threads),
-            verified: driver.is_verified(),
+
             verified_batches: driver.checked,
             ..self.blank_run()
         };
         let run = tally.into_run(if driver.subject.has_payload() { run.batch_bytes } else { 0 }, run);
-        Run { time_ns: run.time_ns.filter(|_| info.is_some()), ..run }
+        // A query's host work overlaps the kernel's, so it has no such parts.
+        Run { time_ns: run.time_ns.filter(|_| info.is_some() && self.workload.standard.is_none()), ..run }
     }
 
     /// Measures every entry; none, if it is interrupted. `progress` is called after each turn.
@@ -129,6 +130,11 @@ impl Scenario<'_> {
                 progress();
             }
         }
-        Ok(field.into_iter().map(|(entry, driver, tally)| self.to_run(entry, &driver, tally)).collect())
+        field
+            .into_iter()
+            .map(|(entry, mut driver, tally)| {
+                Ok(Run { verified: driver.verify()?, ..self.to_run(entry, &driver, tally) })
+            })
+            .collect()
     }
 }

@@ -8,7 +8,7 @@ use super::drive::Driver;
 use super::is_interrupted;
 use super::payloads::Payloads;
 use super::results::{Latency, Switches};
-use super::subject::{Contender, OnEngine};
+use super::subject::{self, Contender};
 use super::sweep::{Scenario, Settings};
 use super::tally::histogram;
 use crate::{Memory, Mode, Result};
@@ -31,15 +31,15 @@ struct Way {
 pub fn measure(scenario: Scenario, settings: &Settings, memory: Option<Memory>) -> Result<Vec<Switches>> {
     settings.pinning.for_opening()?;
     let payloads = Payloads::new(scenario.workload, scenario.batch_bytes, &settings.device)?;
-    let mut subject = OnEngine::open(
+    let mut subject = subject::open(
         Contender::Persistent,
         &scenario.options(settings, memory),
         scenario.workload,
         scenario.batch_bytes,
     )?;
     settings.pinning.for_measuring()?;
-    let control = subject.control().clone();
-    let mut driver = Driver::new(&mut subject, &payloads)?;
+    let control = subject.engine().expect("persistent mode runs on an engine").1.clone();
+    let mut driver = Driver::new(&mut *subject, &payloads)?;
     let mut ways = [Mode::PerBatch, Mode::Persistent].map(|to| Way {
         to,
         before: histogram(),
@@ -75,7 +75,8 @@ pub fn measure(scenario: Scenario, settings: &Settings, memory: Option<Memory>) 
             return Ok(Vec::new());
         }
     }
-    Ok(ways.into_iter().map(|way| way.summarise(scenario.blank_run().scenario(), driver.is_verified())).collect())
+    let verified = driver.verify()?;
+    Ok(ways.into_iter().map(|way| way.summarise(scenario.blank_run().scenario(), verified)).collect())
 }
 
 impl Way {

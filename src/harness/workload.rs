@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::queries::{self, Standard};
 use crate::error::error;
 use crate::io::pipeline_file::PipelineFile;
 use crate::operator::{Call, Fir, Map, Operator, Plan, Spectrum};
@@ -16,12 +17,18 @@ pub struct Workload {
     /// Rounds of arithmetic on each word, where the workload has that setting.
     pub work: Option<u32>,
     pub pipeline: Pipeline<u8, u8>,
+    /// The query, if the pipeline is only the kernel of one.
+    pub standard: Option<Standard>,
 }
 
 impl Workload {
     /// A built-in workload, for each amount of `work` if it has that setting, or a file fed with `input`.
     pub fn named(name: &str, work: &[u32], input: &Element) -> Result<Vec<Self>> {
-        let with = |work, pipeline| Self { name: name.into(), work, pipeline };
+        let with = |work, pipeline| Self { name: name.into(), work, pipeline, standard: None };
+        if let Some(standard) = Standard::named(name)? {
+            let kernel = with(None, standard.query.pipeline()?);
+            return Ok(vec![Self { standard: Some(standard), ..kernel }]);
+        }
         let words = || Pipeline::untyped(Shape::of::<u32>());
         let pipeline = match name {
             "scale" => {
@@ -44,11 +51,16 @@ impl Workload {
                 return Err(error!(
                     Options,
                     "there is no workload {name:?}: choose from {}, or name a pipeline file",
-                    BUILT_IN.join(", ")
+                    [&BUILT_IN[..], &queries::NAMES].concat().join(", ")
                 ));
             }
         };
         Ok(vec![with(None, pipeline)])
+    }
+
+    /// Whether a batch's result depends on nothing but that batch.
+    pub fn is_memoryless(&self) -> bool {
+        self.standard.is_none() && self.pipeline.chain.is_memoryless()
     }
 }
 

@@ -83,7 +83,7 @@ fn latencies<const N: usize>(mut engines: [&mut OnEngine; N], payloads: &[Payloa
                     times.push(driver.round_trip()?.as_nanos() as f64);
                 }
                 ensure!(
-                    driver.is_verified(),
+                    driver.verify()?,
                     Device,
                     "some results were wrong: `ringmill doctor --long` tests the device's memory"
                 );

@@ -42,4 +42,6 @@ pub(crate) use column::{Texts, Values};
 pub use query::{Query, QueryBuilder};
 pub use schema::{Field, Schema, Type};
 pub use stage::{Lookup, Window};
+#[cfg(feature = "cli")]
+pub(crate) use stream::Definition;
 pub use stream::{BadRow, Counts, Event, Stream};

@@ -52,11 +52,16 @@ impl Query {
         Stream::open(self, options)
     }
 
+    /// The kernel alone, whose records are the rows as they cross the bus.
+    #[cfg(feature = "cli")]
+    pub(crate) fn pipeline(&self) -> Result<crate::Pipeline<u8, u8>> {
+        self.compiled.kernel.pipeline(true)
+    }
+
     /// The generated stage, as a device with `f64` gets it.
     #[cfg(feature = "cli")]
-    #[allow(dead_code)]
     pub(crate) fn wgsl(&self) -> Result<String> {
-        Ok(self.compiled.kernel.pipeline(true)?.chain.stages[0].plan.wgsl.to_string())
+        Ok(self.pipeline()?.chain.stages[0].plan.wgsl.to_string())
     }
 }
 

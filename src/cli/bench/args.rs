@@ -23,7 +23,8 @@ const TOUR_RATES: [f64; 3] = [5e3, 50e3, 500e3];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// scale (x*2+1), mix (heavy arithmetic), fir (63 taps), spectrum (1,024 points), or a pipeline file [default: scale,mix]
+    /// scale (x*2+1), mix (heavy arithmetic), fir (63 taps), spectrum (1,024 points), the queries cm1, cm2, sg1, sg2,
+    /// lrb1, lrb3, lrb4 and yahoo, or a pipeline file [default: scale,mix]
     #[arg(long, value_name = "W,…", value_delimiter = ',')]
     pub workload: Vec<String>,
     /// [default: all but auto, and per-batch with copy memory too]

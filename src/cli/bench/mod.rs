@@ -56,7 +56,7 @@ fn check(args: &Args, workloads: &[Workload], scenarios: &[Scenario]) -> Result<
         "`copy` memory has only one mode, so nothing switches: choose other memory"
     );
     ensure!(
-        !args.phases || (workloads.len() == 1 && workloads[0].pipeline.chain.is_memoryless()),
+        !args.phases || (workloads.len() == 1 && workloads[0].is_memoryless()),
         Options,
         "--phases takes one workload with no state or history, such as scale"
     );

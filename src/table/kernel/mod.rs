@@ -7,7 +7,7 @@
 mod dictionary;
 pub mod packing;
 mod partial;
-mod twin;
+pub mod twin;
 mod wgsl;
 
 pub use dictionary::Dictionary;
@@ -18,7 +18,7 @@ use super::Type;
 use super::program::{Constant, Data, Id, Index, Node, Op, Program, VALID, Vector};
 use super::segment::Segment;
 use super::window::{Axis, Fold};
-use crate::operator::{Operator, Plan};
+use crate::operator::{Call, Operator, Plan};
 use crate::{Pipeline, Result, Shape};
 use packing::Packing;
 
@@ -99,9 +99,9 @@ impl Kernel {
     }
 
     /// Without `doubles`, sums are kept as pairs of `f32`, and maths functions are the device's own.
-    pub fn pipeline(&self, doubles: bool) -> Result<Pipeline<u32, u32>> {
+    pub fn pipeline(&self, doubles: bool) -> Result<Pipeline<u8, u8>> {
         let stage = Stage { device: self.device.clone(), doubles };
-        Pipeline::builder().channels(self.device.input.words).stage(stage).build()
+        Pipeline::untyped(Shape::of::<u32>().with_channels(self.device.input.words)).stage(stage).build()
     }
 }
 
@@ -191,6 +191,6 @@ impl Operator for Stage {
             .output(input.with_channels(device.record_words))
             .yields_at_most(|rows| rows + 1)
             .state::<u64>(if counts_rows { &[0] } else { &[] })
-            .twin(move |call| twin::run(&device, call)))
+            .twin(move |call: Call<u32, u32>| twin::run(&device, call.input, call.state, call.output)))
     }
 }

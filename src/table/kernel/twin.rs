@@ -8,23 +8,22 @@ use hashbrown::HashTable;
 
 use super::Device;
 use super::packing::{REFUSED, REFUSED_FLAG, SKIP_FLAG, TAG_SHIFT, UNMATCHED, read_wide, write_wide};
-use crate::operator::Call;
 use crate::table::program::{Evaluation, FIRST_FAULT, State};
 use crate::table::segment::KEPT;
 use crate::table::window::{Axis, Grid};
 
-pub fn run(device: &Device, call: Call<u32, u32>) -> usize {
+pub fn run(device: &Device, words_in: &[u32], state: &mut [u32], output: &mut [u32]) -> usize {
     let Device { segment, input, record_words: words, .. } = device;
-    let rows = call.input.chunks_exact(input.words);
+    let rows = words_in.chunks_exact(input.words);
     let mut verdicts: Vec<State> = rows
         .clone()
         .map(|row| if row[0] & REFUSED_FLAG == 0 { (row[0] & SKIP_FLAG) as State } else { REFUSED })
         .collect();
-    let mut evaluation = Evaluation::new(&segment.program, call.records);
+    let mut evaluation = Evaluation::new(&segment.program, verdicts.len());
     evaluation.run(&segment.roots(), |column| input.places[column].read(rows.clone()));
     let unmatched = segment.judge(&evaluation, &mut verdicts);
 
-    let (mut kept, mut notices) = (Vec::with_capacity(call.records), Vec::new());
+    let (mut kept, mut notices) = (Vec::with_capacity(verdicts.len()), Vec::new());
     for (row, &verdict) in verdicts.iter().enumerate() {
         match verdict {
             KEPT => kept.push(row),
@@ -35,15 +34,15 @@ pub fn run(device: &Device, call: Call<u32, u32>) -> usize {
     notices.extend((unmatched > 0).then_some([u32::from(UNMATCHED) << TAG_SHIFT | unmatched as u32, 0]));
 
     let results = match &segment.grouping {
-        Some(grouping) => group(device, grouping.grid, &evaluation, &kept, call.state, call.output),
+        Some(grouping) => group(device, grouping.grid, &evaluation, &kept, state, output),
         None => {
-            let records = &mut call.output[..kept.len() * words];
+            let records = &mut output[..kept.len() * words];
             write_columns(device, &evaluation, &kept, records, *words);
             records.chunks_exact_mut(*words).zip(&kept).for_each(|(record, &row)| record[0] = row as u32);
             kept.len()
         }
     };
-    let records = call.output[results * words..].chunks_exact_mut(*words);
+    let records = output[results * words..].chunks_exact_mut(*words);
     records.zip(&notices).for_each(|(record, notice)| record[..2].copy_from_slice(notice));
     results + notices.len()
 }

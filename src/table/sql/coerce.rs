@@ -89,7 +89,8 @@ impl Binder<'_> {
 
     /// Whether a term takes another's kind with no regard to its own.
     fn yields(&self, term: Term, to: Kind) -> bool {
-        let unsigned = self.integer_literal(term).is_some_and(|value| u32::try_from(value).is_ok());
+        let unsigned =
+            term.kind == Kind::Plain(Type::I32) && self.integer_literal(term).is_some_and(|value| value >= 0);
         term.kind == Kind::Null
             || (self.is_text_literal(term) && matches!(to, Kind::Plain(_)))
             || (unsigned && to == Kind::Plain(Type::U32))

@@ -34,7 +34,9 @@ pub struct Ticket {
 
 pub struct Feeder {
     compiled: Arc<Compiled>,
+    rows: u64,
     greatest: i64,
+
     dictionary: Dictionary,
     /// Rows are packed here, because a ring may be slow to write in pieces.
     words: Vec<u32>,
@@ -53,15 +55,17 @@ impl Feeder {
     pub fn new(query: &Query) -> Self {
         Self {
             compiled: query.compiled.clone(),
+            rows: 0,
             greatest: i64::MIN,
             dictionary: Dictionary::default(),
             words: Vec::new(),
         }
     }
 
-    pub fn pack(&mut self, batch: &Batch, rows: Range<usize>, rows_before: u64) -> (&[u32], Ticket) {
+    pub fn pack(&mut self, batch: &Batch, rows: Range<usize>) -> (&[u32], Ticket) {
         let (late, refused, texts, sorted) = Default::default();
-        let greatest = [self.greatest; 2];
+        let (greatest, rows_before) = ([self.greatest; 2], self.rows);
+        self.rows += rows.len() as u64;
         let mut ticket =
             Ticket { batch: batch.clone(), rows: rows.clone(), rows_before, greatest, late, refused, texts, sorted };
         self.judge(&mut ticket);

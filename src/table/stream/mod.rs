@@ -1,8 +1,13 @@
 //! A running query.
 
 mod collector;
+#[cfg(feature = "cli")]
+mod definition;
 mod feeder;
 mod host;
+
+#[cfg(feature = "cli")]
+pub(crate) use definition::Definition;
 
 use std::collections::VecDeque;
 
@@ -70,8 +75,8 @@ type Sink<'a> = &'a mut dyn FnMut(Event) -> Result<()>;
 /// One stream of rows through one [`Query`]. Events go to a sink, in order; an error from it ends the stream.
 pub struct Stream {
     query: Query,
-    producer: Producer<u32>,
-    consumer: Consumer<u32>,
+    producer: Producer<u8>,
+    consumer: Consumer<u8>,
     feeder: Feeder,
     /// One for each slot under way.
     tickets: VecDeque<Ticket>,
@@ -177,9 +182,9 @@ impl Stream {
         self.collector.counts.batches += 1;
         for start in (0..batch.len()).step_by(slot_rows) {
             let rows = start..batch.len().min(start + slot_rows);
-            let (words, ticket) = self.feeder.pack(batch, rows.clone(), self.collector.counts.rows_in);
-            let mut slot = self.producer.reserve(words.len())?;
-            slot.values().copy_from_slice(words);
+            let (words, ticket) = self.feeder.pack(batch, rows.clone());
+            let mut slot = self.producer.reserve(size_of_val(words))?;
+            slot.values().copy_from_slice(bytemuck::cast_slice(words));
             if rows.end == batch.len() {
                 slot.commit()
             } else {
@@ -193,11 +198,11 @@ impl Stream {
     }
 
     /// Takes the oldest slot under way, if it is ready or to be waited for, and says whether it did.
-    fn receive(&mut self, wait: bool, sink: Sink) -> Result<bool> {
+    pub(crate) fn receive(&mut self, wait: bool, sink: Sink) -> Result<bool> {
         let Some(ticket) = self.tickets.front() else { return Ok(false) };
         let chunk = if wait { self.consumer.read()? } else { self.consumer.try_read()?.ready() };
         let Some(records) = chunk else { return Ok(false) };
-        self.collector.collect(ticket, &records, sink)?;
+        self.collector.collect(ticket, bytemuck::cast_slice(&records), sink)?;
         self.tickets.pop_front();
         Ok(true)
     }

@@ -1,0 +1,36 @@
+//! A query on the calling thread, with no ring or device: what the harness checks against and compares with.
+
+use super::Sink;
+use super::collector::Collector;
+use super::feeder::Feeder;
+use crate::Result;
+use crate::limits::DEFAULT_SLOT_BYTES;
+use crate::table::kernel::twin;
+use crate::table::{Batch, Query};
+
+pub struct Definition {
+    query: Query,
+    feeder: Feeder,
+    collector: Collector,
+    state: [u32; 2],
+    records: Vec<u32>,
+}
+
+impl Definition {
+    pub fn new(query: &Query) -> Self {
+        let (feeder, collector) = (Feeder::new(query), Collector::new(query, true));
+        Self { query: query.clone(), feeder, collector, state: [0; 2], records: Vec::new() }
+    }
+
+    pub fn feed(&mut self, batch: &Batch, sink: Sink) -> Result<()> {
+        let device = &self.query.compiled.kernel.device;
+        let slot_rows = (DEFAULT_SLOT_BYTES / 4).div_ceil(device.input.words);
+        self.records.resize((slot_rows + 1) * device.record_words, 0);
+        for start in (0..batch.len()).step_by(slot_rows) {
+            let (words, ticket) = self.feeder.pack(batch, start..batch.len().min(start + slot_rows));
+            let records = twin::run(device, words, &mut self.state, &mut self.records);
+            self.collector.collect(&ticket, &self.records[..records * device.record_words], sink)?;
+        }
+        Ok(())
+    }
+}
