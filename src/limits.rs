@@ -119,7 +119,7 @@ pub mod files {
     /// Objects that use their keys as data have no end of them.
     pub const MAX_JSON_KEYS: usize = 4096;
     /// A row group of Parquet is held in memory until it is complete.
-    pub const ROW_GROUP_BYTES: usize = 32 << 20;
+    pub const ROW_GROUP_BYTES: usize = 16 << 20;
 }
 
 /// The cores that this thread may run on.
