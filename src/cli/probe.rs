@@ -127,7 +127,7 @@ pub fn main(args: &Args) -> Result<()> {
     let written = [
         args.json.as_ref().map(|path| write_json(path, &findings)),
         args.html.as_ref().map(|path| write_report(path, report::page(&findings).as_bytes())),
-        findings.tuning.as_ref().filter(|_| !args.no_save).map(|tuning| save(&tuning.profile)),
+        findings.tuning.as_ref().filter(|tuning| !args.no_save && !tuning.starved).map(|tuning| save(&tuning.profile)),
     ];
     measured.and(written.into_iter().flatten().collect())
 }
@@ -173,7 +173,9 @@ fn measure(args: &Args, findings: &mut Findings) -> Result<()> {
     }
     if args.wants(Part::Profile) {
         let kinds = |memory| paths::kinds(&lab.gpu, memory).ok();
-        findings.tuning = Some(tune::measure(&device, named, &kinds, &progress)?);
+        let tuning = findings.tuning.insert(tune::measure(&device, named, &kinds, &progress)?);
+        let starved = "no profile is saved, because the resident kernel was being starved: probe again with the device and two cores free";
+        findings.warnings.extend(tuning.starved.then(|| starved.into()));
     }
     Ok(())
 }

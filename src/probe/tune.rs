@@ -48,6 +48,8 @@ pub struct Tuning {
     pub profile: Saved,
     /// The mode that settings were judged in.
     pub mode: &'static str,
+    /// Whether the resident kernel was not getting to run. The profile then describes a busy machine, and is not saved.
+    pub starved: bool,
     pub trials: Vec<Trial>,
     pub checks: Vec<Check>,
 }
@@ -98,6 +100,11 @@ fn latencies<const N: usize>(mut engines: [&mut OnEngine; N], payloads: &[Payloa
 fn is_better(ratios: &[f64]) -> bool {
     let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
     mean * MIN_GAIN < 1.0 && ratios.iter().all(|&ratio| ratio < MAX_LOSS)
+}
+
+/// A resident kernel that gets to run has less to do for a small batch than a launch has.
+fn is_starved(models: Models) -> bool {
+    models.persistent.zip(models.per_batch).is_some_and(|(resident, launched)| resident.fixed_ns > launched.fixed_ns)
 }
 
 /// Each setting's name, and its value as text.
@@ -163,8 +170,12 @@ pub fn measure<K: PartialEq>(
             Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Options) => continue,
             rival => rival?,
         };
-        let [held, tried] = latencies([&mut holder, &mut rival], &payloads)?;
-        let ratios: Vec<f64> = tried.iter().zip(held).map(|(tried, held)| tried / held).collect();
+        let mut compare = || -> Result<Vec<f64>> {
+            let [held, tried] = latencies([&mut holder, &mut rival], &payloads)?;
+            Ok(tried.iter().zip(held).map(|(tried, held)| tried / held).collect())
+        };
+        // Of a dozen changes, noise would soon favour one, so a gain has to show twice.
+        let ratios = compare().and_then(|first| if is_better(&first) { compare() } else { Ok(first) })?;
         let kept = is_better(&ratios);
         if kept {
             (settings, holder) = (changed, rival);
@@ -188,7 +199,7 @@ pub fn measure<K: PartialEq>(
     let Settings { memory, threads, lanes, slot_bytes } = settings;
     let (adapter, driver, memory) = (info.adapter, info.driver, memory.to_string());
     let profile = Saved { format: FORMAT, adapter, driver, memory, threads, lanes, slot_bytes, latency };
-    Ok(Tuning { profile, mode: mode.name(), trials, checks })
+    Ok(Tuning { profile, mode: mode.name(), starved: is_starved(latency), trials, checks })
 }
 
 #[cfg(test)]
@@ -199,6 +210,14 @@ mod tests {
     fn a_change_must_gain_clearly_and_lose_nowhere() {
         assert!(is_better(&[1.0, 1.1, 0.5]));
         assert!(!is_better(&[0.95, 0.95, 0.95]) && !is_better(&[1.3, 0.2, 0.2]));
+    }
+
+    #[test]
+    fn a_kernel_that_is_slower_than_a_launch_is_starved() {
+        let model = |fixed_ns| crate::profile::Model { fixed_ns, bytes_per_second: 1e9 };
+        let starved =
+            |resident: Option<f64>| is_starved(Models { persistent: resident.map(model), per_batch: Some(model(7e4)) });
+        assert_eq!([Some(3e6), Some(1e3), None].map(starved), [true, false, false]);
     }
 
     #[test]

@@ -72,7 +72,9 @@ pub fn measure(rig: &Rig, progress: &dyn Fn(&str)) -> Result<Hierarchy> {
     let mut texture = Curve::measure(&mut OnDevice::new(rig, Path::Texture)?, TILE_BYTES, FIRST_LOOK)?;
     if rig.lab.gpu.is_software() {
         // A CPU's last cache is shared with all else that runs, so its edge shows only how much of it was left.
-        buffer.levels.iter_mut().rev().take(2).for_each(|level| level.capacity_bytes = None);
+        let memory = buffer.levels.last().map_or(0.0, |level| level.latency);
+        let caches = buffer.levels.partition_point(|level| level.latency < memory / 3.0);
+        buffer.levels.iter_mut().skip(caches.saturating_sub(1)).for_each(|level| level.capacity_bytes = None);
         // There is no texture unit, and the code that stands in for one takes long enough to blur every edge.
         texture.levels.iter_mut().for_each(|level| level.capacity_bytes = None);
     }

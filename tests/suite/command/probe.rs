@@ -79,6 +79,9 @@ fn the_whole_probe_reports_every_part_and_its_profile_is_used() {
     }
 
     let (stats, profile) = (run(&desk, ""), &found["tuning"]["profile"]);
+    if found["tuning"]["starved"] == true {
+        return assert!(stats["profile"].is_null(), "a busy machine's profile was saved");
+    }
     assert_eq!(desk.json(stats["profile"].as_str().unwrap()), *profile);
     assert_eq!((&stats["memory"], &stats["lanes"]), (&profile["memory"], &profile["lanes"]));
 }
