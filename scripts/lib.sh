@@ -5,15 +5,15 @@ ringmill=${CARGO_TARGET_DIR:-target}/release/ringmill
 
 say() { echo "==> $*" >&2; }
 
-# With `test --no-run` it builds the tests too. Their dependencies add features to the command's, so a script
-# that needs both would otherwise compile much of it twice.
-build() {
+# Takes `build`, or `test --no-run` for the tests too. Their dependencies add features to those of the command, so
+# building one and then the other would compile much of it twice.
+compile() {
   if ! command -v cargo >/dev/null; then
     say "Ringmill is built with Rust 1.95 or later, and cargo is not here: install it with rustup, then run this again."
     exit 1
   fi
   say "Building (a few minutes the first time)"
-  cargo "${@:-build}" --release --locked
+  cargo "$@" --release --locked
 }
 
 # Installs Debian packages. It uses sudo only after asking, and so never without a terminal.
