@@ -37,8 +37,9 @@ pub const FFT_TILE_POINTS: usize = 2048;
 pub const FFT_ROUND_COST: u64 = 1 << 13;
 /// The input that a mean of spectra may span and be history. Beyond it, sums are carried on one lane.
 pub const MAX_MEAN_SPAN_BYTES: usize = 1 << 20;
-/// What one slot of each lane may hold in all, where slots grow to a frame. Rings are pinned memory.
-pub const LONG_SLOTS_BYTES: usize = 4 << 20;
+/// What one slot of each lane may hold in all, where slots grow to a frame. With as much history, or twice
+/// as much output, a ring of the default depth then fits the 128 MiB that every device can bind.
+pub const LONG_SLOTS_BYTES: usize = 3 << 20;
 /// When a spectrogram has this many columns, pairs are merged. Half is still more than it has pixels.
 #[cfg(feature = "cli")]
 pub const SPECTROGRAM_COLUMNS: usize = 4096;

@@ -108,7 +108,7 @@ impl Layout {
         }
         let output_bytes =
             |records| output_records(records).map_or(usize::MAX, |count| count * chain.slot_output().record_bytes());
-        let most_bytes = (sizing.slot_bytes.max(wanted * record_bytes).max(LINE) * MAX_GROWTH).max(output_bytes(1));
+        let most_bytes = (sizing.slot_bytes.max(LINE) * MAX_GROWTH).max(2 * wanted * record_bytes).max(output_bytes(1));
         let fits = |records| {
             output_bytes(records) <= most_bytes
                 && countable(records)
