@@ -52,7 +52,9 @@ pub fn infer(chaser: &mut dyn Chaser, levels: &[Level]) -> Result<Geometry> {
     let [first, second, ..] = levels else { return Ok(found) };
     let rough = first.capacity_bytes.unwrap_or(first.holds_bytes);
     let mut cache = Cache { chaser, hit: first.latency, miss: second.latency };
-    found.fetch_bytes = cache.fetch(rough)?;
+    // A slow spell in the middle of a series looks like a jump, but not at the same place from the other end.
+    let (upwards, downwards) = (cache.fetch(rough, false)?, cache.fetch(rough, true)?);
+    found.fetch_bytes = upwards.filter(|_| upwards == downwards);
     let Some(fetch) = found.fetch_bytes.filter(|_| cache.chaser.times_each_load()) else { return Ok(found) };
 
     let fetches = walk::largest(1, 2 * rough / fetch, |count| Ok(cache.miss_share(count, fetch)? < 0.05))?;
@@ -83,13 +85,14 @@ impl Cache<'_> {
     }
 
     /// Of two loads, the second misses as well once they are too far apart to be fetched together.
-    fn fetch(&mut self, capacity: usize) -> Result<Option<usize>> {
+    fn fetch(&mut self, capacity: usize, downwards: bool) -> Result<Option<usize>> {
         let cells = (capacity / 16).min(self.chaser.span() / CELL);
         let distances: Vec<usize> = (2..CELL.ilog2()).map(|bit| 1 << bit).collect();
         let mut means = vec![f64::MAX; distances.len()];
         for _ in 0..self.chaser.passes() {
-            for (mean, &apart) in means.iter_mut().zip(&distances) {
-                *mean = mean.min(self.chaser.mean(&walk::pairs(cells, CELL, apart))?);
+            for step in 0..means.len() {
+                let at = if downwards { means.len() - 1 - step } else { step };
+                means[at] = means[at].min(self.chaser.mean(&walk::pairs(cells, CELL, distances[at]))?);
             }
         }
         // Half of the loads turn from hits to misses. Later jumps are those of outer levels.

@@ -92,6 +92,35 @@ fn averaged_chains_give_levels_and_the_fetch_size_and_no_more() {
 }
 
 #[test]
+fn a_slow_spell_is_not_taken_for_the_jump_in_misses() {
+    /// Slows down for good after its second mean.
+    struct Slowing(Simulator, usize);
+
+    impl Chaser for Slowing {
+        fn span(&self) -> usize {
+            self.0.span()
+        }
+
+        fn times_each_load(&self) -> bool {
+            true
+        }
+
+        fn trace(&mut self, walk: &[u32], loads: usize) -> Result<Vec<walk::Load>> {
+            self.0.trace(walk, loads)
+        }
+
+        fn mean(&mut self, walk: &[u32]) -> Result<f64> {
+            self.1 += 1;
+            Ok(self.0.mean(walk)? + if self.1 > 2 { 100.0 } else { 0.0 })
+        }
+    }
+
+    let mut simulator = two_levels(Shape::new(64, 64, 8, Policy::Lru), 7);
+    let levels = Curve::measure(&mut simulator, USUAL_LINE, 1 << 20).unwrap().levels;
+    assert_eq!(geometry::infer(&mut Slowing(simulator, 0), &levels).unwrap(), Geometry::default());
+}
+
+#[test]
 fn with_no_cache_to_see_everything_is_unknown() {
     let mut flat = Simulator::new(&[(Shape::new(64, 1, 1, Policy::Lru), MEMORY_LATENCY)], None, 1 << 20, 5);
     let (geometry, curve) = caches(&mut flat).unwrap();
