@@ -155,5 +155,15 @@ impl Gpu {
                 cache: None,
             })
         })
+        .map_err(|error| match error.to_string().contains("max_compute_workgroup_storage_size") {
+            true => error!(
+                Unsupported,
+                "the stages need more than the {} KiB of workgroup memory that {} has: use fewer threads, or scratch \
+                 in place of `var<workgroup>`",
+                self.device.limits().max_compute_workgroup_storage_size >> 10,
+                self.info.name
+            ),
+            false => error,
+        })
     }
 }

@@ -156,3 +156,13 @@ fn a_workgroup_of_one_thread_works_or_is_refused_at_the_start() {
         Err(error) => assert!(has_loop_limit() && error.to_string().contains("at least"), "{error}"),
     }
 }
+
+#[test]
+#[ignore = "needs an adapter"]
+fn too_much_workgroup_memory_is_refused_with_a_remedy() {
+    let wgsl = "var<workgroup> large: array<u32, 100000>;
+        fn process(slot: Slot) -> u32 { large[slot.thread] = 1u; output(0u, large[slot.records]); return slot.records; }";
+    let pipeline = Pipeline::<u32, u32>::builder().stage(Planned(Plan::workgroup(wgsl, |_| 1))).build().unwrap();
+    let error = options(Backend::Gpu).open(&pipeline).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("fewer threads"), "{error}");
+}
