@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Shared by the scripts that build Ringmill. Source it from the repository's root.
 
-ringmill=${CARGO_TARGET_DIR:-target}/release/ringmill
+cargo_profile=${RINGMILL_CARGO_PROFILE:-release}
+ringmill=${CARGO_TARGET_DIR:-target}/$cargo_profile/ringmill
 
 say() { echo "==> $*" >&2; }
 
@@ -13,7 +14,7 @@ compile() {
     exit 1
   fi
   say "Building (a few minutes the first time)"
-  cargo "$@" --release --locked
+  cargo "$@" --profile "$cargo_profile" --locked
 }
 
 # Installs Debian packages. It uses sudo only after asking, and so never without a terminal.

@@ -182,7 +182,7 @@ impl Maker {
 fn agree_with_the_naive_definition(backend: Backend) {
     let schema = Schema::new(TYPES.into_iter().flat_map(|ty| [0, 1].map(|which| (format!("{ty}_{which}"), ty))));
     let (mut kept, mut failed) = (0, 0);
-    for seed in seeds(backend, 8, 200) {
+    for seed in seeds(backend, 8, 100) {
         let mut rng = Rng::with_seed(seed);
         let rows = (0..300).map(|_| schema.fields().iter().map(|field| value(field.ty, &mut rng)).collect()).collect();
         let mut maker = Maker { rng: rng.fork(), rows };

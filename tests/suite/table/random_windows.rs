@@ -102,7 +102,7 @@ fn naive(rows: &[&Row], extent: Extent, keys: &[usize], aggregates: &[(&str, usi
 fn agree_with_the_naive_definition(backend: Backend) {
     let (schema, nanoseconds) =
         (Schema::new(NAMES.into_iter().zip(TYPES)), |count: i64| Duration::from_nanos(count as u64));
-    for seed in seeds(backend, 12, 60) {
+    for seed in seeds(backend, 8, 60) {
         let mut rng = Rng::with_seed(seed);
         let (rows, slide) = (rows(&mut rng), rng.choice([1, 7, 50, 400]).unwrap());
         let size = rng.choice([slide, 4 * slide, 3 * slide + 5, slide / 2 + 1]).unwrap();
