@@ -28,6 +28,11 @@ pub fn encode(columns: &[&Vector], row: usize, key: &mut Vec<u8>) {
     }
 }
 
+/// A number that sorts as the key's first 16 bytes do.
+pub fn prefix(key: &[u8]) -> u128 {
+    u128::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)))
+}
+
 /// Appends a key's values to its columns. `text` is room to work in.
 #[inline]
 pub fn decode(mut key: &[u8], columns: &mut [Vector], text: &mut Vec<u8>) {

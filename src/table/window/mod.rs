@@ -130,8 +130,11 @@ impl Windows {
             self.active.extend(pane.remove().into_iter().filter_map(|group| self.groups.enqueue(group)));
         }
         if self.active.len() > sorted {
-            // This sort finds the run that is in order already.
-            self.active.sort_by(|&a, &b| self.groups.key_bytes(a).cmp(self.groups.key_bytes(b)));
+            // A key's first bytes mostly decide, and spare a cache miss. The sort finds the run that is in order.
+            let bytes = |key| self.groups.key_bytes(key);
+            let mut keys: Vec<_> = self.active.iter().map(|&key| (key::prefix(bytes(key)), key)).collect();
+            keys.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| bytes(a.1).cmp(bytes(b.1))));
+            self.active = keys.into_iter().map(|(_, key)| key).collect();
         }
     }
 
