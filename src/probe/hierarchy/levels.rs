@@ -32,7 +32,8 @@ pub struct Level {
     pub latency: f64,
     /// The largest working set that was seen to stay in it.
     pub holds_bytes: usize,
-    /// Where the latency is halfway to the next level's. Unknown for the last, and where the data does not decide.
+    /// Where the latency is three quarters of the way to the next level's. Unknown for the last, and where the
+    /// data does not decide.
     pub capacity_bytes: Option<usize>,
 }
 
@@ -111,7 +112,8 @@ fn find(curve: &[Point]) -> Vec<Level> {
                 let limit = own + share * (latency(next) - own);
                 curve[floor.partition_point(|&latency| latency <= limit) - 1].bytes
             };
-            (last_below(0.75) as f64 <= SHARP * last_below(0.25) as f64).then(|| last_below(0.5))
+            // TLB misses and others' use of a cache make the climb begin early, so its end says more.
+            Some(last_below(0.75)).filter(|&bytes| bytes as f64 <= SHARP * last_below(0.25) as f64)
         };
         Level {
             latency: own,
