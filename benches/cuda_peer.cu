@@ -1,7 +1,7 @@
 // The `scale` workload (x*2+1 over u32) in hand-written CUDA, as a peer for `ringmill bench` on NVIDIA GPUs.
 //
 //   nvcc -O3 -std=c++17 -arch=native -o cuda-peer benches/cuda_peer.cu
-//   ./cuda-peer RESULTS.json [SECONDS_PER_RUN]
+//   ./cuda-peer RESULTS.json [SECONDS_PER_RUN [BATCH_BYTES]]
 //
 // The JSON is that of `ringmill bench --json`, and a latency means the same: from before a batch is copied into
 // pinned memory until its result has been copied out. Every kernel ends by itself.
@@ -270,8 +270,12 @@ std::string to_json(const Run& run, size_t bytes) {
 
 int main(int count, char** arguments) {
   const double seconds = count > 2 ? std::atof(arguments[2]) : 0.4;
-  if (count < 2 || count > 3 || !(seconds > 0)) {
-    std::fprintf(stderr, "usage: cuda-peer RESULTS.json [SECONDS_PER_RUN]\n");
+  std::vector<size_t> sizes = {64, 1 << 10, 16 << 10, 256 << 10, 1 << 20, 16 << 20};
+  if (count > 3) {
+    sizes = {std::strtoul(arguments[3], nullptr, 10)};
+  }
+  if (count < 2 || count > 4 || !(seconds > 0) || sizes[0] == 0 || sizes[0] % sizeof(uint4) != 0) {
+    std::fprintf(stderr, "usage: cuda-peer RESULTS.json [SECONDS_PER_RUN [BATCH_BYTES]]\n");
     return 2;
   }
   cudaDeviceProp device{};
@@ -290,7 +294,7 @@ int main(int count, char** arguments) {
 
   bool verified = true;
   const char* separator = "";
-  for (const size_t bytes : {64, 1 << 10, 16 << 10, 256 << 10, 1 << 20, 16 << 20}) {
+  for (const size_t bytes : sizes) {
     std::vector<std::vector<uint32_t>> batches(kRotation, std::vector<uint32_t>(bytes / sizeof(uint32_t)));
     uint32_t seed = 1;
     for (auto& batch : batches) {

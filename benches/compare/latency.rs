@@ -1,5 +1,6 @@
 //! Batches of 64 bytes: against the floor, launches, plain wgpu, and a pair of plain rings.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use ringmill::{Backend, Engine, Mode, Options, Pipeline};
 use serde_json::Value;
 
 use crate::plain::Plain;
-use crate::rig::{RINGMILL, Row, Target, Times, Wanted, median, race, time};
+use crate::rig::{Row, Target, Times, Wanted, median, race, ringmill, time};
 
 const FLOOR: &str = "64 B round trip, persistent, against the floor";
 const LAUNCHES: &str = "64 B round trip, persistent, against mapped launches";
@@ -40,24 +41,35 @@ fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
 
+/// The runs of a command that is told in which file to leave the harness's JSON.
+pub fn runs_of(command: impl FnOnce(&Path) -> Command) -> Vec<Value> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let output = command(file.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let results: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
+    results["runs"].as_array().unwrap().clone()
+}
+
+pub fn bench_command(modes: &str, options: &[&str], json: &Path) -> Command {
+    let mut command = ringmill();
+    command.args("bench --workload scale --backend gpu --batch-bytes 64 --seconds 0.25 --mode".split(' '));
+    command.arg(modes).args(options).arg("--json").arg(json);
+    command
+}
+
+pub fn verified_run<'a>(runs: &'a [Value], mode: &str) -> &'a Value {
+    let run = runs.iter().find(|run| run["mode"] == mode && run["memory"] != "copy").unwrap();
+    assert!(run["verified"] == true || mode == "floor", "{run}");
+    run
+}
+
 /// The floor and replayed launches are the harness's own, so it runs these rounds. It interleaves within each.
 fn bench<const N: usize>(modes: [&str; N], options: &[&str], seconds: impl Fn(&Value) -> f64) -> [Times; N] {
-    let (file, mut all) =
-        (tempfile::NamedTempFile::new().unwrap(), modes.map(|mode| Times { name: mode.into(), rounds: Vec::new() }));
-    for _ in 0..5 {
-        let mut command = Command::new(RINGMILL);
-        command.args("bench --workload scale --backend gpu --batch-bytes 64 --seconds 0.25 --mode".split(' '));
-        let output = command.arg(modes.join(",")).args(options).arg("--json").arg(file.path()).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let results: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
-        for times in &mut all {
-            let is_it = |run: &&Value| run["mode"] == *times.name && run["memory"] != "copy";
-            let run = results["runs"].as_array().unwrap().iter().find(is_it).unwrap();
-            assert!(run["verified"] == true || times.name == "floor", "{run}");
-            times.rounds.push(seconds(run));
-        }
-    }
-    all
+    let rounds: Vec<_> = (0..5).map(|_| runs_of(|file| bench_command(&modes.join(","), options, file))).collect();
+    modes.map(|mode| Times {
+        name: mode.into(),
+        rounds: rounds.iter().map(|runs| seconds(verified_run(runs, mode))).collect(),
+    })
 }
 
 pub fn scale() -> Pipeline<u32, u32> {

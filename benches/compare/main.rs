@@ -1,6 +1,8 @@
 //! Ringmill beside its fastest peers. Run it through `scripts/compare`, which installs those written in Python.
 
+mod arrays;
 mod bulk;
+mod cuda;
 mod latency;
 mod plain;
 mod python;
@@ -23,13 +25,14 @@ fn main() {
         }
     }
     let (wanted, mut rows) = (Wanted(words), Vec::<Row>::new());
-    let groups: &[fn(&Wanted) -> Vec<Row>] = &[latency::rows, bulk::rows, signals::rows, tables::rows, startup::rows];
+    let groups: &[fn(&Wanted) -> Vec<Row>] =
+        &[cuda::rows, arrays::rows, latency::rows, bulk::rows, signals::rows, tables::rows, startup::rows];
     for row in groups.iter().flat_map(|group| group(&wanted)) {
         println!("{row}");
         rows.push(row);
     }
     if rows.is_empty() {
-        usage("no row's name has any of those words");
+        usage("no row that can run here has any of those words in its name");
     }
     let device = rig::device();
     println!(

@@ -12,10 +12,10 @@ pub struct Python {
 }
 
 impl Python {
-    /// Starts a script of this folder, with this many threads for its libraries.
+    /// Starts a script of this folder, from the repository's root, with this many threads for its libraries.
     pub fn start(script: &str, threads: usize) -> Self {
         let mut command = Command::new(std::env::var_os("RINGMILL_PYTHON").unwrap_or("python3".into()));
-        command.arg(format!("{}/benches/compare/{script}", env!("CARGO_MANIFEST_DIR")));
+        command.arg(format!("benches/compare/{script}"));
         command.envs(
             ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"].map(|name| (name, threads.to_string())),
         );

@@ -1,10 +1,14 @@
 //! Interleaved rounds, and the rows that they give. Outputs that disagree are a panic, not a row.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use ringmill::{Engine, Pipeline};
 
-pub const RINGMILL: &str = env!("CARGO_BIN_EXE_ringmill");
+/// The command that was built with this program, unless `RINGMILL` says where it has been carried.
+pub fn ringmill() -> Command {
+    Command::new(std::env::var_os("RINGMILL").unwrap_or(env!("CARGO_BIN_EXE_ringmill").into()))
+}
 
 /// The words on the command line.
 pub struct Wanted(pub Vec<String>);
@@ -74,7 +78,7 @@ pub fn race(rounds: usize, contenders: &mut [Contender]) -> Vec<Times> {
 }
 
 pub struct Row {
-    name: &'static str,
+    name: String,
     target: Target,
     /// The median of the rounds' ratios, so that a machine that changes speed between rounds does not count.
     ratio: f64,
@@ -83,12 +87,17 @@ pub struct Row {
 
 impl Row {
     /// Holds `ours` against the fastest of `peers`.
-    pub fn new(name: &'static str, target: Target, ours: &Times, peers: &[Times]) -> Self {
+    pub fn new(name: &str, target: Target, ours: &Times, peers: &[Times]) -> Self {
         let ratios = ours.rounds.iter().zip(&Times::fastest(peers).rounds).map(|(ours, peer)| match target {
             Target::AtMost(_) => ours / peer,
             Target::AtLeast(_) => peer / ours,
         });
-        Self { name, target, ratio: median(ratios.collect()), times: [std::slice::from_ref(ours), peers].concat() }
+        Self {
+            name: name.into(),
+            target,
+            ratio: median(ratios.collect()),
+            times: [std::slice::from_ref(ours), peers].concat(),
+        }
     }
 
     /// Shows a time that the ratio does not depend on.

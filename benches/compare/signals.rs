@@ -14,7 +14,7 @@ use crate::rig::{Row, Target, Wanted, race, time};
 const FIR: &str = "63-tap FIR, CPU back end, one thread";
 const SPECTRUM: &str = "1,024-point spectrum, CPU back end";
 const SAMPLES: usize = 1 << 20;
-const POINTS: usize = 1024;
+pub const POINTS: usize = 1024;
 
 pub fn rows(wanted: &Wanted) -> Vec<Row> {
     let rows: [(_, fn() -> Row); 2] = [(FIR, fir), (SPECTRUM, spectrum)];

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::latency::scaled;
 use crate::plain::Plain;
-use crate::rig::{RINGMILL, Row, Target, Wanted, race};
+use crate::rig::{Row, Target, Wanted, race, ringmill};
 
 /// The argument that makes this program the peer.
 pub const MINIMAL: &str = "--be-minimal";
@@ -43,7 +43,7 @@ pub fn rows(wanted: &Wanted) -> Vec<Row> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("scale.toml"), PIPELINE).unwrap();
     std::fs::write(folder.path().join("in.u32"), bytemuck::cast_slice(&INPUT)).unwrap();
-    let (mut ours, mut minimal) = (Command::new(RINGMILL), Command::new(std::env::current_exe().unwrap()));
+    let (mut ours, mut minimal) = (ringmill(), Command::new(std::env::current_exe().unwrap()));
     ours.args("run scale.toml -i in.u32 --backend gpu".split(' ')).current_dir(folder.path());
     minimal.arg(MINIMAL);
     let times = race(

@@ -4,7 +4,6 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -13,7 +12,7 @@ use ringmill::{Backend, Options};
 use serde_json::json;
 
 use crate::python::Python;
-use crate::rig::{Contender, RINGMILL, Row, Target, Wanted, race, time};
+use crate::rig::{Contender, Row, Target, Wanted, race, ringmill, time};
 
 const YAHOO_TEXT: &str = "Yahoo benchmark from memory, as text, against DuckDB and Polars";
 const YAHOO_CODES: &str = "Yahoo benchmark from memory, as codes, against DuckDB and Polars";
@@ -112,7 +111,7 @@ fn sliding() -> Row {
     let peers = Peers::prepare("sliding", CSV_BYTES);
     let folder = peers.folder.path();
     std::fs::write(folder.join("sliding.toml"), PIPELINE).unwrap();
-    let mut command = Command::new(RINGMILL);
+    let mut command = ringmill();
     command.current_dir(folder).args("run sliding.toml --backend cpu -i readings.csv -o ours.csv".split(' '));
     let mut ours = || {
         drop(std::fs::remove_file(folder.join("ours.csv")));
