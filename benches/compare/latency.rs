@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use ringmill::operator::Map;
-use ringmill::{Backend, Engine, Mode, Options, Pipeline};
+use ringmill::{Backend, Consumer, Mode, Options, Pipeline, Producer};
 use serde_json::Value;
 
 use crate::plain::Plain;
@@ -92,25 +92,20 @@ fn round_trips(stride: u32, mut trip: impl FnMut(&Batch) -> Batch) -> Duration {
 }
 
 /// Leaves the cores to the next contender afterwards.
-fn engine_turn(engine: &mut Engine<u32, u32>) -> Duration {
-    engine.control().set_mode(Mode::Persistent).unwrap();
+fn engine_turn((producer, consumer): &mut (Producer<u32>, Consumer<u32>)) -> Duration {
+    producer.control().set_mode(Mode::Persistent).unwrap();
     let trip = round_trips(32, |batch| {
-        let mut result = [0; 16];
-        engine.feed(batch, |_| Ok(())).unwrap();
-        engine
-            .drain(|values| {
-                result.copy_from_slice(values);
-                Ok(())
-            })
-            .unwrap();
-        result
+        let mut slot = producer.reserve(batch.len()).unwrap();
+        slot.values().copy_from_slice(batch);
+        slot.commit();
+        consumer.read().unwrap().unwrap()[..].try_into().unwrap()
     });
-    engine.control().set_mode(Mode::PerBatch).unwrap();
+    producer.control().set_mode(Mode::PerBatch).unwrap();
     trip
 }
 
 fn against_plain_wgpu() -> Row {
-    let mut engine = Options::new().backend(Backend::Gpu).mode(Mode::Persistent).open(&scale()).unwrap();
+    let mut engine = Options::new().backend(Backend::Gpu).mode(Mode::Persistent).open(&scale()).unwrap().split();
     let (mut plain, mut results) = (Plain::new(include_str!("scale.wgsl"), 4, 64, 0), Vec::new());
     let mut plain_turn = || {
         round_trips(1, |batch| {
@@ -154,7 +149,8 @@ fn rtrb_turn(pause: impl Fn() + Copy + Send) -> Duration {
 }
 
 fn against_plain_rings() -> Row {
-    let mut engine = Options::new().backend(Backend::Cpu).mode(Mode::Persistent).lanes(1).open(&scale()).unwrap();
+    let mut engine =
+        Options::new().backend(Backend::Cpu).mode(Mode::Persistent).lanes(1).open(&scale()).unwrap().split();
     let times = race(
         101,
         &mut [

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::errand::Errand;
-use super::worker::Worker;
+use super::worker::{Worker, ended_by};
 use super::{Assignment, Driver, Info, Launch, Request, Started, Status, lock};
-use crate::error::{ensure, error, panic_text};
+use crate::error::ensure;
 use crate::limits::spare_cores;
 use crate::pipeline::{Carried, Executor, Layout, Sizing};
 use crate::ring::{Backoff, Bell, Descriptor, Ring, Server};
@@ -25,7 +25,8 @@ type Lane = (Server, Executor);
 
 struct Shared {
     status: Arc<Status>,
-    layout: Arc<Layout>,
+    lanes: usize,
+    header_bytes: usize,
     /// Each thread's lanes, which it keeps locked while it is awake.
     shares: Vec<Mutex<Vec<Lane>>>,
     bells: Vec<Bell>,
@@ -79,7 +80,8 @@ pub fn start(assignment: &Assignment, request: &Request) -> Result<Started> {
     let bells = shares.iter().map(|_| Bell::default()).collect();
     let shared = Shared {
         status: status.clone(),
-        layout: layout.clone(),
+        lanes: layout.lanes,
+        header_bytes: layout.header_bytes(),
         shares: shares.into_iter().map(Mutex::new).collect(),
         bells,
         is_lent: false.into(),
@@ -132,12 +134,15 @@ impl Shared {
     #[inline]
     fn serve_once(&self, lanes: &mut [Lane]) -> bool {
         let mut served = false;
-        for (server, executor) in lanes.iter_mut().filter(|(server, _)| server.has_work()) {
-            let hinted = server.hinted();
-            served |= server.serve(|_, input, output| {
-                let (header, records) = input.split_at(self.layout.header_bytes());
-                executor.run(hinted.unwrap_or_else(|| Descriptor::of_input(header)), header, records, output)
-            });
+        for (server, executor) in lanes {
+            server.prefetch(self.header_bytes);
+            if server.has_work() {
+                let hinted = server.hinted();
+                served |= server.serve(|_, input, output| {
+                    let (header, records) = input.split_at(self.header_bytes);
+                    executor.run(hinted.unwrap_or_else(|| Descriptor::of_input(header)), header, records, output)
+                });
+            }
         }
         served
     }
@@ -148,7 +153,7 @@ impl Shared {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| while self.serve_once(&mut lanes) {})) {
             // The slot must not be tried again on state that it may have half changed.
             lanes.clear();
-            self.status.fail(error!(Operator, "the stream ended in a panic: {}", panic_text(&*panic)));
+            self.status.fail(ended_by(&*panic, ErrorKind::Operator));
         }
         true
     }
@@ -163,8 +168,8 @@ impl Shared {
 
 impl Driver for CpuDriver {
     fn published(&self, sequence: u64, launch: Launch) {
-        let Shared { layout, bells, is_lent, .. } = &*self.shared;
-        let group = if bells.len() == 1 { 0 } else { (sequence % layout.lanes as u64) as usize % bells.len() };
+        let Shared { lanes, bells, is_lent, .. } = &*self.shared;
+        let group = if bells.len() == 1 { 0 } else { (sequence % *lanes as u64) as usize % bells.len() };
         if launch != Launch::Here || !is_lent.load(Relaxed) || !self.shared.serve_here(group) {
             bells[group].ring_after_fence();
         }

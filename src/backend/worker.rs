@@ -1,5 +1,6 @@
 //! A back end's thread, which reports its failure and is never waited for without limit.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,6 +10,10 @@ use super::Status;
 use crate::error::{error, panic_text};
 use crate::limits::SHUTDOWN_TIMEOUT;
 use crate::{Error, ErrorKind, Result};
+
+pub fn ended_by(panic: &(dyn Any + Send), blame: ErrorKind) -> Error {
+    Error::new(blame, format!("the stream ended in a panic: {}", panic_text(panic)))
+}
 
 /// Its owner tells the thread to end before dropping this.
 pub struct Worker {
@@ -27,9 +32,9 @@ impl Worker {
         let (alive, ended) = mpsc::channel();
         let run = move || {
             let _alive = alive;
-            let panicked =
-                |panic: Box<_>| Err(Error::new(blame, format!("the stream ended in a panic: {}", panic_text(&*panic))));
-            if let Err(error) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) {
+            if let Err(error) =
+                catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(ended_by(&*panic, blame)))
+            {
                 streams.iter().for_each(|status| drop(status.fail(error.clone())));
             }
         };

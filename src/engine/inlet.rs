@@ -102,9 +102,10 @@ impl Inlet {
         (!rest.is_empty()).then_some(rest)
     }
 
-    /// The first bytes of the free slot, to fill in place.
+    /// The first records of the free slot, to fill in place.
     #[inline]
-    pub fn room(&mut self, bytes: usize) -> &mut [u8] {
+    pub fn room(&mut self, records: usize) -> &mut [u8] {
+        let bytes = records * self.record_bytes;
         match self.detour.is_empty() {
             true => &mut self.writer.area()[self.framer.records_at()..][..bytes],
             false => &mut bytemuck::cast_slice_mut(&mut self.detour)[..bytes],

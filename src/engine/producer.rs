@@ -31,12 +31,15 @@ pub struct Producer<In> {
     /// Present until the drop, which leaves it to the consumer.
     inlet: Option<Inlet>,
     control: Control,
+    slot_len: usize,
     types: PhantomData<fn(In)>,
 }
 
 impl<In: Record> Producer<In> {
     pub(super) fn new(inlet: Inlet, control: Control) -> Self {
-        Self { inlet: Some(inlet), control, types: PhantomData }
+        let layout = &control.shared.layout;
+        let slot_len = layout.slot_records() * layout.chain.input.record_bytes() / size_of::<In>();
+        Self { inlet: Some(inlet), control, slot_len, types: PhantomData }
     }
 
     #[inline]
@@ -50,9 +53,9 @@ impl<In: Record> Producer<In> {
     }
 
     /// The most values that one reservation holds.
+    #[inline]
     pub fn slot_len(&self) -> usize {
-        let layout = &self.control.shared.layout;
-        layout.slot_records() * layout.chain.input.record_bytes() / size_of::<In>()
+        self.slot_len
     }
 
     /// The most values that the empty ring takes at once.
@@ -104,6 +107,7 @@ impl<In: Record> Producer<In> {
     }
 
     /// Waits for a slot, and lends `len` values of it to fill in place; at most [`Producer::slot_len`].
+    #[inline]
     pub fn reserve(&mut self, len: usize) -> Result<Reservation<'_, In>> {
         Ok(self.reserve_within(len, Wait::Indefinitely)?.expect("a wait with no deadline ends with room or an error"))
     }
@@ -200,7 +204,7 @@ impl<In: Record> Reservation<'_, In> {
     /// The values to fill. They hold leftovers, and may be slow to read: write them all.
     #[inline]
     pub fn values(&mut self) -> &mut [In] {
-        bytemuck::cast_slice_mut(self.inlet.room(self.records * self.shared.layout.chain.input.record_bytes()))
+        bytemuck::cast_slice_mut(self.inlet.room(self.records))
     }
 
     /// Gives back all but the first `len` values, which must be whole records.

@@ -7,16 +7,18 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::layout::POSITION_BYTES;
 use super::{Carried, Chain, Layout};
-use crate::Result;
 use crate::error::{ensure, error};
 use crate::limits::has_room;
 use crate::operator::{Marks, Rate, RawCall, Twin};
 use crate::ring::{Descriptor, Fault};
+use crate::{Result, Shape};
 
 /// One lane's twins, buffers and state.
 pub struct Executor {
     layout: Arc<Layout>,
     steps: Vec<Step>,
+    /// The size of a record before and after the only stage, if that is a map with fixed parameters.
+    lone_map: Option<[usize; 2]>,
 }
 
 /// It changes with each slot, so it has its cache lines to itself.
@@ -70,7 +72,13 @@ impl Executor {
                 live_bytes,
             })
         });
-        Ok(Self { layout: layout.clone(), steps: steps.collect::<Result<_>>()? })
+        let lone_map = match &layout.chain.stages[..] {
+            [only] if only.is_map() && only.live_as.is_none() => {
+                Some([&only.input, &only.output].map(Shape::record_bytes))
+            }
+            _ => None,
+        };
+        Ok(Self { layout: layout.clone(), steps: steps.collect::<Result<_>>()?, lone_map })
     }
 
     /// What a sequential pipeline's next slot will start from.
@@ -93,7 +101,25 @@ impl Executor {
     }
 
     /// Processes a slot whose `header` holds its positions and whose `input` starts with its lead.
+    #[inline]
     pub fn run(&mut self, slot: Descriptor, header: &[u8], input: &[u8], output: &mut [u8]) -> Descriptor {
+        // For a short slot, working out windows and positions takes as long as a map does.
+        let Some([in_bytes, out_bytes]) = self.lone_map else { return self.run_stages(slot, header, input, output) };
+        let (records, ends_batch, ends_stream) = (slot.records(), slot.ends_batch(), slot.ends_stream());
+        let Step { twin, state, position, .. } = &mut self.steps[0];
+        let written = (twin.run)(RawCall {
+            input: &input[..records * in_bytes],
+            output: &mut output[..records * out_bytes],
+            records,
+            params: &self.layout.chain.stages[0].plan.params,
+            state,
+            marks: Marks { position: *position, phase: 0, due: 0, ends_batch, ends_stream },
+        });
+        *position += records as u64;
+        if written == records { Descriptor::new(records, ends_batch, ends_stream) } else { Fault::BadCount(0).into() }
+    }
+
+    fn run_stages(&mut self, slot: Descriptor, header: &[u8], input: &[u8], output: &mut [u8]) -> Descriptor {
         let layout = &*self.layout;
         let mut records = slot.records();
         let record_bytes = layout.chain.input.record_bytes();

@@ -83,6 +83,8 @@ impl Reader {
     #[inline]
     pub fn take(&mut self) -> Option<Descriptor> {
         self.release();
+        // The first results then arrive beside the cursor, and not after it.
+        self.ring.outbound.prefetch(self.ring.geometry.output_at(self.place));
         if !self.ring.is_done_at(self.next, self.place) {
             return None;
         }
@@ -134,6 +136,12 @@ impl Server {
         waiting.then(|| unsafe {
             self.ring.inbound.bytes(geometry.input_at(Place { lane, cursor }), geometry.input_stride)
         })
+    }
+
+    /// Starts to fetch this byte of the next input area, so that it arrives beside the doorbell and not after it.
+    #[inline]
+    pub fn prefetch(&self, at: usize) {
+        self.ring.inbound.prefetch(self.ring.geometry.input_at(self.next) + at);
     }
 
     #[inline]

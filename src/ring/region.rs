@@ -90,6 +90,17 @@ impl Region {
         bytemuck::cast_slice_mut(unsafe { self.bytes_mut(0, self.bytes) })
     }
 
+    /// Starts to fetch a line that another party may still be writing. It reads nothing, so that is no race.
+    #[inline]
+    pub fn prefetch(&self, at: usize) {
+        let _line = self.span(at, 0);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch cannot fault.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
+        }
+    }
+
     /// Sends earlier stores on their way before later ones. A release store does not do that for
     /// write-combined memory, nor, on Arm, for an observer outside the CPU.
     #[inline]

@@ -38,6 +38,8 @@ impl Region {
         self.lines[at / LINE].with_mut(|line| unsafe { &mut (&mut *line)[..bytes] })
     }
 
+    pub fn prefetch(&self, _: usize) {}
+
     pub fn fence_stores(&self) {}
 
     pub fn is_write_combined(&self) -> bool {
