@@ -84,15 +84,19 @@ impl Kernel {
             leases: 0,
         };
         // Drivers finish compiling at the first dispatch. That should not be the first batch's.
-        kernel.time_empty_launch(gpu)?;
-        Ok(kernel)
+        kernel.launch_empty(gpu)?;
+        gpu.finish_compiling().map(|()| kernel)
     }
 
     /// The round trip of a launch that finds nothing to do. Only for rings that are still unused.
     pub fn time_empty_launch(&mut self, gpu: &Gpu) -> Result<Duration> {
-        let (start, nothing) = (Instant::now(), Lease::up_to(&self.tenants[0].geometry, 0, 0));
-        gpu.submit(|encoder| self.record(gpu, encoder, &[nothing]))?;
-        gpu.finish_compiling().map(|()| start.elapsed())
+        let start = Instant::now();
+        gpu.finish(Some(&self.launch_empty(gpu)?)).map(|()| start.elapsed())
+    }
+
+    fn launch_empty(&mut self, gpu: &Gpu) -> Result<wgpu::SubmissionIndex> {
+        let nothing = Lease::up_to(&self.tenants[0].geometry, 0, 0);
+        gpu.submit(|encoder| self.record(gpu, encoder, &[nothing]))
     }
 
     /// Records these leases, to run one after another. A borrowed device takes one a submission.
