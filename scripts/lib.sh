@@ -4,6 +4,9 @@
 cargo_profile=${RINGMILL_CARGO_PROFILE:-release}
 cargo_options=(--profile "$cargo_profile" --locked --all-features)
 ringmill=${CARGO_TARGET_DIR:-target}/$cargo_profile/ringmill
+# Takes `-o PROGRAM`.
+# shellcheck disable=SC2034 # Only the scripts that source this use it.
+build_cuda_peer=(nvcc -O3 -std=c++17 -arch=native benches/cuda_peer.cu)
 
 say() { echo "==> $*" >&2; }
 
