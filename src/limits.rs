@@ -78,8 +78,16 @@ mod table {
     pub const GROUP_BYTES_UNCHECKED: usize = 8 << 20;
     /// What it asks for beyond a doubling of its tables, for the batches and results under way.
     pub const GROUP_HEADROOM_BYTES: usize = 128 << 20;
+    /// The CPU back end reads rows where they lie. Long slots leave the feeding thread fewer partials to merge.
+    pub const CPU_TABLE_SLOT_BYTES: usize = 1 << 20;
+    /// Such a slot has no more rows than this share of `max_groups`, so that its length hardly counts towards it.
+    pub const SLOTS_IN_MAX_GROUPS: usize = 64;
     /// Closing one pane can give any number of rows, so they are handed over this many at a time.
     pub const RESULT_ROWS: usize = 4096;
+    /// Windows that close together and give this many rows, a few milliseconds' work, are worth starting a thread for.
+    pub const OVERLAPPED_RESULT_ROWS: usize = 256 << 10;
+    /// How far that thread runs ahead: enough that neither often has to wake the other.
+    pub const RESULT_BATCHES_AHEAD: usize = 16;
     /// While no pane enters or leaves a window, a copy of its results is repeated, if it has no more keys than this.
     pub const MAX_STEADY_KEYS: usize = 64 << 10;
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use ringmill::table::{Batch, Event, Lookup, Query, QueryBuilder, Schema, Type, Value, Window};
+use ringmill::table::{Batch, Event, Lookup, Query, QueryBuilder, Schema, Type, Window};
 use ringmill::{Backend, Options};
 use serde_json::json;
 
@@ -21,8 +21,6 @@ const SLIDING: &str = "Keyed sliding windows over a 1 GB CSV, whole command, aga
 
 const ROWS: u64 = 10_000_000;
 const BATCH_ROWS: usize = 64 << 10;
-/// Ringmill too races in its fastest form. Its time with the first of these, the default, is shown beside that.
-const SLOT_KIB: [usize; 4] = [64, 256, 1024, 4096];
 const CSV_BYTES: u64 = 1_000_000_000;
 
 const PIPELINE: &str = r#"
@@ -64,13 +62,13 @@ fn yahoo(name: &'static str, input: &str, is_view: &str) -> Row {
 fn sg2() -> Row {
     let window = Window::time(Duration::from_secs(3600)).slide(Duration::from_secs(1));
     let window = window.by(["plug", "household", "house"]).select(["avg(value) AS load"]);
-    from_memory(SG2, &Peers::prepare("sg2", ROWS), 3, |query| query.window(window.clone()))
+    from_memory(SG2, &Peers::prepare("sg2", ROWS), 7, |query| query.window(window.clone()))
 }
 
 /// As for the peers, the time includes planning the query, and all results are kept.
 fn from_memory(name: &'static str, peers: &Peers, rounds: usize, stages: impl Fn(QueryBuilder) -> QueryBuilder) -> Row {
     let (events, results) = (peers.table("events"), RefCell::new(Vec::new()));
-    let ours = |slot_kib: usize| {
+    let mut ours = || {
         let mut results = results.borrow_mut();
         results.clear();
         let mut keep = |event| {
@@ -80,30 +78,18 @@ fn from_memory(name: &'static str, peers: &Peers, rounds: usize, stages: impl Fn
         };
         time(|| {
             let query = stages(Query::builder(events[0].schema()).time("ts")).build().unwrap();
-            let mut stream = query.open(&on_cpu().slot_bytes(slot_kib << 10)).unwrap();
+            let mut stream = query.open(&on_cpu()).unwrap();
             events.iter().for_each(|batch| stream.feed(batch, &mut keep).unwrap());
             stream.finish(&mut keep).unwrap();
         })
     };
-    let slot_kib = SLOT_KIB.into_iter().min_by_key(|&kib| ours(kib).min(ours(kib))).unwrap();
-    ours(SLOT_KIB[0]);
-    let by_default = results.take();
-    ours(slot_kib);
-    assert!(rows_of(&by_default).eq(rows_of(&results.borrow())), "the results depend on the size of a slot");
-    drop(by_default);
+    ours();
     let path = peers.folder.path().join("ours.arrow");
     let schema = results.borrow()[0].schema().to_arrow();
     let mut writer = arrow_ipc::writer::FileWriter::try_new_buffered(File::create(&path).unwrap(), &schema).unwrap();
     results.borrow().iter().for_each(|rows| writer.write(&rows.to_arrow().unwrap()).unwrap());
     writer.finish().unwrap();
-    let tuned = format!("Ringmill on {} threads with slots of {slot_kib} KiB", peers.threads);
-    let mut own: [Contender; 2] =
-        [(&tuned, &mut || ours(slot_kib)), ("with its default slots", &mut || ours(SLOT_KIB[0]))];
-    peers.race(name, rounds, &mut own, &path)
-}
-
-fn rows_of(batches: &[Batch]) -> impl Iterator<Item = Vec<Value<'_>>> {
-    batches.iter().flat_map(|batch| (0..batch.len()).map(|row| batch.row(row)))
+    peers.race(name, rounds, &mut ours, &path)
 }
 
 /// DuckDB's time leaves out starting Python and loading the library; the command's leaves out nothing.
@@ -121,12 +107,7 @@ fn sliding() -> Row {
         })
     };
     ours();
-    peers.race(
-        SLIDING,
-        3,
-        &mut [(&format!("Ringmill on {} threads", peers.threads), &mut ours)],
-        &folder.join("ours.csv"),
-    )
+    peers.race(SLIDING, 3, &mut ours, &folder.join("ours.csv"))
 }
 
 fn on_cpu() -> Options {
@@ -172,21 +153,20 @@ impl Peers {
         forms.iter().min_by_key(|form| (0..tries).map(|_| self.run(form)).min()).unwrap()
     }
 
-    /// The first of `own` counts, and `results` is a file with what it gives.
-    fn race(&self, name: &'static str, rounds: usize, own: &mut [Contender], results: &Path) -> Row {
-        let (mut runs, first_peer) = (Vec::new(), own.len());
+    /// `results` is a file with what `ours` gives.
+    fn race(&self, name: &'static str, rounds: usize, ours: &mut dyn FnMut() -> Duration, results: &Path) -> Row {
+        let (mut runs, our_name) = (Vec::new(), format!("Ringmill on {} threads", self.threads));
         for (peer, forms) in &self.forms {
             let form = self.fastest(forms);
             runs.push((format!("{peer} ({form})"), form, move || self.run(form)));
         }
-        let mut contenders: Vec<_> = own.iter_mut().map(|(name, run)| -> Contender { (name, run) }).collect();
+        let mut contenders: Vec<Contender> = vec![(&our_name, ours)];
         contenders.extend(runs.iter_mut().map(|(name, _, run)| -> Contender { (name, run) }));
         let times = race(rounds, &mut contenders);
         for (_, form, _) in &runs {
             let rows = self.python.borrow_mut().call("rows_in_agreement", json!({"form": form, "ours": results}));
             assert!(rows.as_u64() > Some(0), "there are no results to compare");
         }
-        let row = Row::new(name, Target::AtLeast(1.0), &times[0], &times[first_peer..]);
-        times[1..first_peer].iter().fold(row, Row::beside)
+        Row::new(name, Target::AtLeast(1.0), &times[0], &times[1..])
     }
 }

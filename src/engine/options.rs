@@ -187,6 +187,11 @@ impl Options {
     }
 
     #[cfg(feature = "table")]
+    pub(crate) fn named_slot_bytes(&self) -> Option<usize> {
+        self.wishes.names_slot_bytes.then_some(self.request.slot_bytes)
+    }
+
+    #[cfg(feature = "table")]
     pub(crate) fn lacks_f64(&self) -> bool {
         let adapter = || crate::gpu::adapter::find(self.adapter.as_deref()).ok().flatten();
         self.backend != Some(Backend::Cpu)

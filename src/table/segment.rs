@@ -1,7 +1,7 @@
 //! The stages between two windows, fused into one program.
 
 use super::Type;
-use super::program::{Evaluation, FIRST_FAULT, Id, NULL, Program, Selection, State, VALID, Vector};
+use super::program::{Band, Evaluation, FIRST_FAULT, Id, NULL, Program, Selection, State, VALID, Vector};
 use super::window::{Fold, Grid, Reading};
 
 /// A test that rows pass in order. A row that one drops can no longer fail.
@@ -67,8 +67,11 @@ impl Segment {
         let (roots, mut evaluation) = (self.roots(), Evaluation::new(&self.program, kept.len()));
         let (mut faults, mut unmatched) = (Vec::new(), Vec::new());
         for (step, &root) in roots.iter().enumerate() {
-            evaluation.run(&[root], |column| input(column, &kept));
-            let (gate, vector) = (self.gates.get(step), evaluation.get(root));
+            let gate = self.gates.get(step);
+            let (tested, band) =
+                if let Some(Gate::Keep(_)) = gate { Band::of(&self.program, root) } else { (root, Band::TRUE) };
+            evaluation.run(&[tested], |column| input(column, &kept));
+            let vector = evaluation.get(tested);
             for (place, &state) in vector.states.iter().enumerate() {
                 match (state, gate) {
                     (FIRST_FAULT.., _) => faults.push((kept.row(place), state)),
@@ -78,10 +81,10 @@ impl Segment {
             }
             let states = (0..kept.len()).map(|place| vector.state(place));
             let passed = match (gate, vector.states.is_empty()) {
-                (Some(Gate::Keep(_)), true) => Selection::passing(vector.ints().iter().map(|&value| value != 0)),
-                (Some(Gate::Keep(_)), false) => {
-                    Selection::passing(states.zip(vector.ints()).map(|(state, &value)| (state == VALID) & (value != 0)))
-                }
+                (Some(Gate::Keep(_)), true) => Selection::passing(vector.ints().iter().map(|&value| band.holds(value))),
+                (Some(Gate::Keep(_)), false) => Selection::passing(
+                    states.zip(vector.ints()).map(|(state, &value)| (state == VALID) & band.holds(value)),
+                ),
                 (_, true) => continue,
                 (Some(Gate::Match { keeps_unmatched: false, .. }), _) => {
                     Selection::passing(states.map(|state| state == VALID))

@@ -107,9 +107,9 @@ impl Subject for OnQuery {
     }
 
     fn window(&self) -> usize {
-        self.info()
-            .map_or(1, |info| info.lanes * info.slots / (self.rows() as usize).div_ceil(info.slot_records))
-            .max(1)
+        let Runner::Engine(stream) = &self.runner else { return 1 };
+        let info = stream.control().info();
+        (info.lanes * info.slots / (self.rows() as usize).div_ceil(stream.slot_rows())).max(1)
     }
 
     fn send(&mut self, _: &[u8]) -> Result<()> {

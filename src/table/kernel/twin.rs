@@ -89,7 +89,7 @@ fn group(
     let Numbered { groups, firsts } = numbering.finish();
 
     let records = write_columns(device, evaluation, &firsts, room);
-    let panes = grid.panes(firsts.iter().map_while(|row| positions.get(row).copied()));
+    let panes = grid.panes(firsts.iter().take(positions.len()).map(|row| positions[row]));
     for (record, pane) in records.chunks_exact_mut(*words).zip(panes) {
         record[output.flags_at] |= u32::from(pane.is_second);
         write_wide(&mut record[output.spare_at..], pane.last as u64);

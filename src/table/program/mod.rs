@@ -5,6 +5,7 @@
 //! null does, and matters only if it reaches a result, so `CASE`, `AND` and `OR` can guard against one
 //! although every node is computed for every row.
 
+mod band;
 mod evaluate;
 mod index;
 mod number;
@@ -12,6 +13,7 @@ mod selection;
 mod text;
 mod vector;
 
+pub use band::Band;
 pub use evaluate::Evaluation;
 pub use index::Index;
 pub use number::Math;

@@ -118,18 +118,18 @@ impl Collector {
             sorted.map(|&id| ticket.legend.sorted.iter().find(|(sent, _)| *sent == Sent::Order(id))).collect();
         let windows = &mut self.host.windows[0];
         let (rows_before, has_panes) = (windows.rows, windows.axis() != Axis::Whole);
-        for (row, record) in records.iter().enumerate() {
+        let panes = records.iter().map(|record| {
             let last = if has_panes { read_wide(&record[device.output.spare_at..]) as i64 } else { 0 };
-            let pane = Pane { last, is_second: !has_panes || record[device.output.flags_at] & 1 == 1 };
-            windows.rows += i64::from(record[0]);
-            windows.add(pane, &keys, row, |place| {
-                let (fold, at) = device.summaries[place];
-                match (fold.read(&record[at..], doubles), sorted[place]) {
-                    (Summary::Number(order), Some((_, texts))) => Summary::Text(texts.get(order as usize).into()),
-                    (summary, _) => summary,
-                }
-            })?;
-        }
+            Pane { last, is_second: !has_panes || record[device.output.flags_at] & 1 == 1 }
+        });
+        windows.rows += records.iter().map(|record| i64::from(record[0])).sum::<i64>();
+        windows.add(&keys, panes, |row, place| {
+            let (fold, at) = device.summaries[place];
+            match (fold.read(&records[row][at..], doubles), sorted[place]) {
+                (Summary::Number(order), Some((_, texts))) => Summary::Text(texts.get(order as usize).into()),
+                (summary, _) => summary,
+            }
+        })?;
 
         // Rows after a bad one are in no window that had ended before it, so they can be merged first.
         let (rows_after, [mut greatest, greatest_after]) = (windows.rows, ticket.greatest.unwrap_or([i64::MIN; 2]));

@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 use super::kernel::Shader;
 use super::{Batch, Column, Query, Value};
 use crate::error::{ensure, error};
+
 use crate::{Backend, Consumer, Control, Error, ErrorKind, Options, Producer, Result};
 use collector::Collector;
 use feeder::{Feeder, Ticket};
@@ -89,6 +90,7 @@ pub struct Stream {
     feeder: Feeder,
     /// Set on the CPU back end.
     shelf: Arc<OnceLock<Shelf>>,
+    slot_rows: usize,
     /// One for each slot under way.
     tickets: VecDeque<Ticket>,
     collector: Collector,
@@ -108,7 +110,14 @@ impl Stream {
         let shelf = Arc::new(OnceLock::new());
         let divert = Shelf::divert(shelf.clone());
         let shader = if options.names_cpu() { Shader::Absent } else { Shader::Doubles };
-        let engine = match options.open(&kernel.pipeline(shader, rows_before, divert.clone())?) {
+        // A ring of the CPU back end holds no rows, so it need not grow with the slots.
+        options.check()?;
+        let least_ring = options.clone().slot_bytes(1);
+        let engine = match if options.names_cpu() { &least_ring } else { options }.open(&kernel.pipeline(
+            shader,
+            rows_before,
+            divert.clone(),
+        )?) {
             Err(refusal) if refusal.kind() == ErrorKind::Unsupported && options.lacks_f64() => {
                 ensure!(
                     !kernel.device.needs_doubles(),
@@ -123,7 +132,9 @@ impl Stream {
             opened => opened?,
         };
         let (producer, consumer) = engine.split();
+        let mut slot_rows = producer.control().info().slot_records;
         if producer.control().info().backend == Backend::Cpu {
+            slot_rows = shelf::slot_rows(&query.compiled, options.named_slot_bytes());
             shelf.get_or_init(|| Shelf::new(&query.compiled, producer.capacity() / producer.slot_len()));
         }
         Ok(Self {
@@ -132,6 +143,7 @@ impl Stream {
             consumer,
             feeder,
             shelf,
+            slot_rows,
             tickets: VecDeque::new(),
             collector,
             notes,
@@ -142,6 +154,12 @@ impl Stream {
     /// The engine's mode, and its counters, which count what crosses the rings: on the CPU back end, a record a slot.
     pub fn control(&self) -> &Control {
         self.producer.control()
+    }
+
+    /// The most rows in a slot. On the CPU back end the engine does not know, since they never enter its ring.
+    #[cfg(feature = "cli")]
+    pub(crate) fn slot_rows(&self) -> usize {
+        self.slot_rows
     }
 
     /// What to tell whoever runs the program, besides the notes in [`Control::info`].
@@ -220,7 +238,7 @@ impl Stream {
 
     /// Fills a free slot with the rows from `start` on, and returns where they end.
     fn send_slot(&mut self, batch: &Batch, start: usize, clock: Option<i64>) -> Result<usize> {
-        let end = batch.len().min(start + self.control().info().slot_records);
+        let end = batch.len().min(start + self.slot_rows);
         let mut ticket = self.feeder.admit(batch, start..end, clock);
         let place = self.shelf.get().map(|shelf| shelf.put(&ticket));
         let words =

@@ -13,6 +13,7 @@ use crossbeam_utils::CachePadded;
 use super::feeder::Ticket;
 use super::loader::{Legend, Loader};
 use crate::backend::lock;
+use crate::limits::{CPU_TABLE_SLOT_BYTES, DEFAULT_SLOT_BYTES, MAX_SLOT_RECORDS, SLOTS_IN_MAX_GROUPS};
 use crate::table::Batch;
 use crate::table::compile::Compiled;
 use crate::table::kernel::{Dictionary, Divert, twin};
@@ -46,6 +47,14 @@ pub struct Shelf {
     compiled: Arc<Compiled>,
     /// One for each slot of the ring, used in turn.
     places: Vec<CachePadded<Place>>,
+}
+
+/// A slot's groups are all open at once, so where `max_groups` is low, slots stay as short as a ring's.
+pub fn slot_rows(compiled: &Compiled, named_bytes: Option<usize>) -> usize {
+    let rows_in = |bytes: usize| (bytes / (4 * compiled.kernel.device.input.words)).clamp(1, MAX_SLOT_RECORDS - 1);
+    let most_groups = compiled.segments[0].grouping.as_ref().map_or(usize::MAX, |grouping| grouping.max_groups);
+    let usual = (most_groups / SLOTS_IN_MAX_GROUPS).clamp(rows_in(DEFAULT_SLOT_BYTES), rows_in(CPU_TABLE_SLOT_BYTES));
+    named_bytes.map_or(usual, rows_in)
 }
 
 impl Shelf {
@@ -89,7 +98,11 @@ impl Shelf {
         let Work { job, dictionary, legend, room, words } = &mut *work;
         let Some(Job { batch, rows, admitted, refused }) = job.take() else { return };
         let kernel = &self.compiled.kernel;
-        room.resize(room.len().max((rows.len() + 1) * kernel.device.record_words), 0);
+        let most_words = (rows.len() + 1) * kernel.device.record_words;
+        if room.len() < most_words {
+            // Unlike a resize, this touches no page, and a window's partials fill only the first few.
+            *room = vec![0; most_words];
+        }
         let mut loader = Loader::new(&self.compiled, &batch, rows.start, dictionary);
         let load = |column: usize, rows: &Selection| loader.load(kernel.sent[column], rows);
         let records = twin::run_on(&kernel.device, admitted, refused.into_iter(), load, state, room);

@@ -54,7 +54,7 @@ impl Grid {
     }
 
     /// The pane of each position. Neighbours mostly share one, which spares the division.
-    pub fn panes(&self, positions: impl Iterator<Item = i64>) -> impl Iterator<Item = Pane> {
+    pub fn panes(&self, positions: impl ExactSizeIterator<Item = i64>) -> impl ExactSizeIterator<Item = Pane> {
         let (mut span, mut pane) = (0..0, self.pane_at(0));
         positions.map(move |at| {
             if !span.contains(&at) {

@@ -14,11 +14,14 @@ use crate::table::bytes::{are_same, hash};
 
 pub const NONE: u32 = u32::MAX;
 
+/// Few enough to stay in the nearest cache between two passes over them.
+pub const KEYS_AT_ONCE: usize = 128;
+
 struct Key {
     bytes: Box<[u8]>,
     groups: u32,
-    /// The group that was asked for last, unless it has joined the queue since.
-    recent: u32,
+    /// The two groups that were asked for last, the later first, unless they have joined the queue since.
+    recent: [u32; 2],
     oldest: u32,
     first_newer: u32,
     newest: u32,
@@ -87,11 +90,11 @@ pub struct Groups {
     groups: Pool<Group>,
     hasher: RandomState,
     key_ids: HashTable<u32>,
-    /// The groups that rows can still join, except each key's `recent` one.
+    /// The groups that rows can still join, except each key's `recent` ones.
     waiting: HashTable<u32>,
 }
 
-#[inline]
+#[inline(always)]
 fn merge_rows(into: &mut [Summary], from: &[Summary], folds: &[Fold]) {
     into.iter_mut().zip(from).zip(folds).for_each(|((into, from), &fold)| into.merge(from, fold));
 }
@@ -117,32 +120,69 @@ impl Groups {
         &self.keys[key].bytes
     }
 
-    /// The group of a key in a pane that has not been queued, and whether it is new.
+    /// The number of each of these keys, or `NONE`. Apart from other work, their cache misses overlap.
+    pub fn find_keys<'a>(&self, keys: impl Iterator<Item = &'a [u8]> + Clone) -> [u32; KEYS_AT_ONCE] {
+        let (mut hashes, mut ids) = ([0; KEYS_AT_ONCE], [NONE; KEYS_AT_ONCE]);
+        hashes.iter_mut().zip(keys.clone()).for_each(|(hashed, key)| *hashed = hash(&self.hasher, key));
+        for ((id, &hashed), key) in ids.iter_mut().zip(&hashes).zip(keys) {
+            *id = self.key_ids.find(hashed, |&id| are_same(&self.keys[id].bytes, key)).copied().unwrap_or(NONE);
+        }
+        self.warm(ids.iter().filter(|&&id| id != NONE).map(|&id| self.keys[id].recent[0]));
+        ids
+    }
+
+    /// Reads these groups in a loop so short that many cache misses overlap. Whatever follows would meet them one by one.
     #[inline]
-    pub fn find_or_add(&mut self, bytes: &[u8], pane: Pane) -> (u32, bool) {
-        let Self { keys, groups, hasher, key_ids, waiting, .. } = self;
+    fn warm(&self, groups: impl Iterator<Item = u32>) {
+        let read = |group: u32| {
+            let summary = self.groups.summaries.get(group as usize * self.folds.len());
+            self.groups[group].after ^ u32::from(matches!(summary, Some(Summary::Empty)))
+        };
+        std::hint::black_box(groups.filter(|&group| group != NONE).map(read).fold(0, u32::wrapping_add));
+    }
+
+    pub fn find_or_add_key(&mut self, bytes: &[u8]) -> u32 {
+        let Self { keys, hasher, key_ids, .. } = self;
         let hashed = hash(hasher, bytes);
-        let key = key_ids.find(hashed, |&id| are_same(&keys[id].bytes, bytes)).copied().unwrap_or_else(|| {
-            let key =
-                Key { bytes: bytes.into(), groups: 0, recent: NONE, oldest: NONE, first_newer: NONE, newest: NONE };
+        key_ids.find(hashed, |&id| are_same(&keys[id].bytes, bytes)).copied().unwrap_or_else(|| {
+            let key = Key {
+                bytes: bytes.into(),
+                groups: 0,
+                recent: [NONE; 2],
+                oldest: NONE,
+                first_newer: NONE,
+                newest: NONE,
+            };
             let key = keys.insert(key);
             key_ids.insert_unique(hashed, key, |&id| hash(hasher, &keys[id].bytes));
             key
-        });
-        let recent = keys[key].recent;
-        if recent != NONE && groups[recent].pane == pane {
-            return (recent, false);
+        })
+    }
+
+    /// The group of a key in a pane that has not been queued, and whether it is new.
+    #[inline]
+    pub fn find_or_add(&mut self, key: u32, pane: Pane) -> (u32, bool) {
+        let Self { keys, groups, hasher, waiting, .. } = self;
+        let [last, before] = keys[key].recent;
+        let has_pane = |group| group != NONE && groups[group].pane == pane;
+        if has_pane(last) {
+            return (last, false);
         }
-        if recent != NONE {
+        if has_pane(before) {
+            keys[key].recent = [before, last];
+            return (before, false);
+        }
+        let is_it = |&id: &u32| (groups[id].key, groups[id].pane) == (key, pane);
+        let found = (!waiting.is_empty()).then(|| waiting.find_entry(hasher.hash_one((key, pane)), is_it).ok());
+        let found = found.flatten().map(|entry| entry.remove().0);
+        if last != NONE && before != NONE {
             let hash_of = |&id: &u32| hasher.hash_one((groups[id].key, groups[id].pane));
-            waiting.insert_unique(hash_of(&recent), recent, hash_of);
+            waiting.insert_unique(hash_of(&before), before, hash_of);
         }
-        let found =
-            waiting.find_entry(hasher.hash_one((key, pane)), |&id| (groups[id].key, groups[id].pane) == (key, pane));
-        let found = found.ok().map(|entry| entry.remove().0);
+        let group = found.unwrap_or_else(|| groups.insert(Group { key, pane, before: NONE, after: NONE }));
         keys[key].groups += u32::from(found.is_none());
-        keys[key].recent = found.unwrap_or_else(|| groups.insert(Group { key, pane, before: NONE, after: NONE }));
-        (keys[key].recent, found.is_none())
+        keys[key].recent = [group, if last == NONE { before } else { last }];
+        (group, found.is_none())
     }
 
     #[inline]
@@ -156,8 +196,8 @@ impl Groups {
     pub fn enqueue(&mut self, group: u32) -> Option<u32> {
         let Group { key: id, pane, .. } = self.groups[group];
         let key = &mut self.keys[id];
-        if key.recent == group {
-            key.recent = NONE;
+        if let Some(recent) = key.recent.iter_mut().find(|recent| **recent == group) {
+            *recent = NONE;
         } else if let Ok(entry) = self.waiting.find_entry(self.hasher.hash_one((id, pane)), |&own| own == group) {
             entry.remove();
         }
@@ -189,11 +229,16 @@ impl Groups {
     /// Returns the last window of the group that is next to go.
     pub fn retire(&mut self, active: &mut Vec<u32>, window: i128) -> i64 {
         let (mut turning, mut next_to_go) = (Vec::new(), i64::MAX);
-        active.retain(|&key| {
-            let last = self.retire_key(key, window, &mut turning);
-            next_to_go = next_to_go.min(last.unwrap_or(i64::MAX));
-            last.is_some()
-        });
+        for keys in active.chunks_mut(KEYS_AT_ONCE) {
+            self.warm(keys.iter().map(|&key| self.groups[self.keys[key].oldest].after));
+            for key in keys {
+                match self.retire_key(*key, window, &mut turning) {
+                    Some(last) => next_to_go = next_to_go.min(last),
+                    None => *key = NONE,
+                }
+            }
+        }
+        active.retain(|&key| key != NONE);
         self.total_older_parts(turning);
         next_to_go
     }
@@ -233,12 +278,15 @@ impl Groups {
         let width = self.folds.len();
         while !queues.is_empty() {
             queues.retain(|[later, oldest]| later != oldest);
-            for [later, _] in &mut queues {
-                let earlier = self.groups[*later].before;
-                let rows = [earlier, *later].map(|group| group as usize * width..(group as usize + 1) * width);
-                let [into, from] = self.groups.summaries.get_disjoint_mut(rows).expect("two groups have two rows");
-                merge_rows(into, from, &self.folds);
-                *later = earlier;
+            for queues in queues.chunks_mut(KEYS_AT_ONCE) {
+                self.warm(queues.iter().map(|&[later, _]| self.groups[later].before));
+                for [later, _] in queues {
+                    let earlier = self.groups[*later].before;
+                    let rows = [earlier, *later].map(|group| group as usize * width..(group as usize + 1) * width);
+                    let [into, from] = self.groups.summaries.get_disjoint_mut(rows).expect("two groups have two rows");
+                    merge_rows(into, from, &self.folds);
+                    *later = earlier;
+                }
             }
         }
     }

@@ -66,7 +66,8 @@ impl Windows {
     }
 
     fn load_group(&mut self, key: &[u8], pane: Pane, decoder: &mut Decoder) -> Result<u32> {
-        let (group, is_new) = self.groups.find_or_add(key, pane);
+        let id = self.groups.find_or_add_key(key);
+        let (group, is_new) = self.groups.find_or_add(id, pane);
         if !is_new || !key::is_sound(key, &self.grouping.keys) {
             return Err(decoder.damaged("a key in it is not sound"));
         }

@@ -105,10 +105,8 @@ fn setup(backend: Backend, seed: u64) -> Options {
     setups[seed as usize % setups.len()].clone()
 }
 
-/// `RINGMILL_SEEDS` asks for a longer search.
 fn seeds(backend: Backend, on_gpu: u64, on_cpu: u64) -> std::ops::Range<u64> {
-    let asked = std::env::var("RINGMILL_SEEDS").ok().map(|count| count.parse().unwrap());
-    0..asked.unwrap_or(if backend == Backend::Gpu { on_gpu } else { on_cpu })
+    crate::setups::seeds(if backend == Backend::Gpu { on_gpu } else { on_cpu })
 }
 
 #[track_caller]

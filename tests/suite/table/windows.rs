@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringmill::table::{Batch, Column, Event, Lookup, Query, QueryBuilder, Schema, Type, Window};
 use ringmill::{Backend, Error, ErrorKind, Mode};
 
-use super::{SECOND, lines, options};
+use super::{Cell, SECOND, lines, options, rows_of};
 
 fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
@@ -126,7 +126,35 @@ fn late_rows_pass_where_there_is_no_window(backend: Backend) {
     assert_eq!(stream.collect([rows]).map_err(|error: Error| error.kind()), Err(ErrorKind::Closed));
 }
 
+fn windows_that_close_on_a_second_thread_keep_their_order_and_heed_the_sink(backend: Backend) {
+    const KEYS: i64 = 300;
+    const PANES: i64 = 1000;
+    // The last row brings every key into the open windows, which then all close together.
+    let rows = events((0..KEYS).chain([KEYS + 1]), |time| time % KEYS, |_| 0.0);
+    let window = Window::time(seconds(1000)).slide(seconds(1)).by(["key"]).select(["count(*)"]);
+    let query = over(&rows).window(window).build().unwrap();
+    let results = query.open(&options(backend)).unwrap().collect([rows.clone()]).unwrap();
+    let expected = (1..=KEYS + 1 + PANES).flat_map(|end| {
+        let count = move |key| {
+            [key]
+                .into_iter()
+                .chain((key == 1).then_some(KEYS + 1))
+                .filter(|time| (end - PANES..end).contains(time))
+                .count()
+        };
+        (0..KEYS).map(move |key| (end, key, count(key))).filter(|(.., count)| *count > 0)
+    });
+    let line = |(end, key, count): (i64, i64, usize)| [end * SECOND, key, count as i64].map(Cell::Int).to_vec();
+    assert!(rows_of(&results).map(|row| row[1..].to_vec()).eq(expected.map(line)));
+
+    let mut stream = query.open(&options(backend)).unwrap();
+    stream.feed(&rows, |_| Ok(())).and_then(|()| stream.drain(|_| Ok(()))).unwrap();
+    let error = stream.finish(|_| Err(Error::new(ErrorKind::Closed, "the disk is full"))).unwrap_err();
+    assert!(error.to_string().contains("the disk is full"), "{error}");
+}
+
 on_every_backend!(
+    windows_that_close_on_a_second_thread_keep_their_order_and_heed_the_sink,
     stages_follow_a_window,
     a_window_closes_as_soon_as_its_bound_is_reached,
     float_sums_do_not_drift,

@@ -1,0 +1,174 @@
+//! Closes windows in order, and turns their totals into rows.
+
+use std::ops::Range;
+use std::sync::mpsc;
+
+use super::{Axis, Windows, key};
+use crate::Result;
+use crate::error::error;
+use crate::limits::{MAX_STEADY_KEYS, OVERLAPPED_RESULT_ROWS, RESULT_BATCHES_AHEAD, RESULT_ROWS, cores};
+use crate::table::Type;
+use crate::table::program::{Constant, Data, Vector};
+
+type Emit<'a> = &'a mut dyn FnMut(Vec<Vector>) -> Result<()>;
+
+impl Windows {
+    fn no_results(&self) -> Vec<Vector> {
+        let keys = self.grouping.keys.iter().map(|&is_text| if is_text { Type::String } else { Type::I64 });
+        let types =
+            [Type::I64; 2].into_iter().chain(keys).chain(self.grouping.readings.iter().map(|reading| reading.2));
+        types.map(|ty| Vector::repeated(&Constant::Null, ty, 0)).collect()
+    }
+
+    /// Closes the windows that end at or before `bound`, or all of them. `emit` gets their start, end, key and readings.
+    pub fn close(&mut self, bound: Option<i64>, emit: Emit) -> Result<()> {
+        let grid = self.grouping.grid;
+        let last = bound.map_or(i128::MAX, |bound| grid.last_ended(bound));
+        let windows = last.saturating_sub(self.next).clamp(0, (grid.size / grid.slide).into()) as usize;
+        let is_long = windows.saturating_mul(self.active.len()) >= OVERLAPPED_RESULT_ROWS && cores() > 1;
+        is_long.then(|| self.close_overlapped(last, emit)).flatten().unwrap_or_else(|| self.close_up_to(last, emit))
+    }
+
+    /// Works out the rows on another thread while this one hands them on. `None` if no thread is to be had.
+    fn close_overlapped(&mut self, last: i128, emit: Emit) -> Option<Result<()>> {
+        std::thread::scope(|scope| {
+            let (sender, results) = mpsc::sync_channel(RESULT_BATCHES_AHEAD);
+            let close = move || {
+                self.close_up_to(last, &mut |rows| sender.send(rows).map_err(|_| error!(Closed, "the sink has failed")))
+            };
+            let closer = std::thread::Builder::new().name("ringmill-windows".into()).spawn_scoped(scope, close).ok()?;
+            let emitted = results.into_iter().try_for_each(emit);
+            Some(emitted.and(closer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        })
+    }
+
+    fn close_up_to(&mut self, last: i128, emit: Emit) -> Result<()> {
+        let (grid, mut results) = (self.grouping.grid, Vec::new());
+        let outcome = loop {
+            // Windows with no rows are skipped, however many.
+            match self.open.first_key_value() {
+                _ if !self.active.is_empty() => {}
+                Some((&pane, _)) => self.next = grid.first_window(pane),
+                None => break Ok(()),
+            }
+            if self.next > last {
+                break Ok(());
+            }
+            self.enqueue_panes();
+            if let Err(error) = self.close_next(&mut results, emit) {
+                break Err(error);
+            }
+        };
+        // A row that failed may be in some columns only, and the first is filled last.
+        if results.first().is_some_and(|starts: &Vector| starts.len() > 0) {
+            let rows = results[0].len();
+            results.iter_mut().for_each(|column| column.truncate(rows));
+            emit(results)?;
+        }
+        outcome
+    }
+
+    fn enqueue_panes(&mut self) {
+        let sorted = self.active.len();
+        while let Some(pane) =
+            self.open.first_entry().filter(|pane| self.grouping.grid.first_window(*pane.key()) <= self.next)
+        {
+            (self.next_to_go, self.is_steady) = (self.next_to_go.min(pane.key().last), false);
+            self.active.extend(pane.remove().into_iter().filter_map(|group| self.groups.enqueue(group)));
+        }
+        if self.active.len() > sorted {
+            // A key's first bytes mostly decide, and spare a cache miss. The sort finds the run that is in order.
+            let bytes = |key| self.groups.key_bytes(key);
+            let mut keys: Vec<_> = self.active.iter().map(|&key| (key::prefix(bytes(key)), key)).collect();
+            keys.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| bytes(a.1).cmp(bytes(b.1))));
+            self.active = keys.into_iter().map(|(_, key)| key).collect();
+            self.has_new_keys = true;
+        }
+    }
+
+    fn close_next(&mut self, results: &mut Vec<Vector>, emit: Emit) -> Result<()> {
+        let beyond = || self.error("a window reaches beyond the years 1678 to 2261: use a smaller `size`".into());
+        let bounds = self.grouping.grid.bounds(self.next).ok_or_else(beyond)?;
+        self.remember_what_stays();
+        let mut done = 0;
+        while done < self.active.len() {
+            if results.is_empty() {
+                *results = self.no_results();
+            }
+            let end = self.active.len().min(done + RESULT_ROWS - results[0].len());
+            self.append(done..end, bounds, results)?;
+            if results[0].len() == RESULT_ROWS {
+                emit(std::mem::take(results))?;
+            }
+            done = end;
+        }
+        self.is_steady = self.next < self.next_to_go.into();
+        if !self.is_steady {
+            self.next_to_go = self.groups.retire(&mut self.active, self.next);
+            self.has_new_keys = self.active.len() < done;
+        }
+        self.next += 1;
+        Ok(())
+    }
+
+    /// What the next window has in common with the one before it is worked out once, and then copied.
+    fn remember_what_stays(&mut self) {
+        let (all, keys) = (0..self.active.len(), self.grouping.keys.len());
+        let is_small = all.len() <= MAX_STEADY_KEYS;
+        if std::mem::take(&mut self.has_new_keys) || !is_small {
+            self.active_columns = None;
+        } else if self.active_columns.is_none() {
+            let mut columns = self.no_results().drain(2..2 + keys).collect::<Vec<_>>();
+            self.decode(all.clone(), &mut columns);
+            self.active_columns = Some(columns);
+        }
+        if !self.is_steady || !is_small {
+            self.steady = None;
+        } else if self.steady.is_none() {
+            let mut columns = self.no_results().split_off(2 + keys);
+            self.read(all, &mut columns);
+            self.steady = Some(columns);
+        }
+    }
+
+    /// Appends a row for each of these active keys, or for those before one that fails.
+    fn append(&mut self, places: Range<usize>, bounds: [i64; 2], results: &mut [Vector]) -> Result<()> {
+        let ((front, columns), mut rows) = (results.split_at_mut(2), places.len());
+        let (keys, readings) = columns.split_at_mut(self.grouping.keys.len());
+        let copy = |columns: &mut [Vector], all: &[Vector], places: Range<usize>| {
+            columns.iter_mut().zip(all).for_each(|(column, all)| column.extend(all, places.clone()));
+        };
+        match &self.steady {
+            Some(steady) => copy(readings, steady, places.clone()),
+            None => rows = self.read(places.clone(), readings),
+        }
+        match &self.active_columns {
+            Some(all) => copy(keys, all, places.start..places.start + rows),
+            None => self.decode(places.start..places.start + rows, keys),
+        }
+        for (column, bound) in front.iter_mut().zip(bounds) {
+            match &mut column.data {
+                Data::Int(list) if self.axis() != Axis::Whole => list.resize(list.len() + rows, bound),
+                _ => (0..rows).for_each(|_| column.push_null()),
+            }
+        }
+        match rows == places.len() {
+            true => Ok(()),
+            false => Err(self.error("a sum overflows i64: sum it as a DOUBLE, with a CAST".into())),
+        }
+    }
+
+    fn decode(&self, places: Range<usize>, columns: &mut [Vector]) {
+        key::decode(self.active[places].iter().map(|&key| self.groups.key_bytes(key)).collect(), columns);
+    }
+
+    /// Appends the readings of these active keys, and returns how many came before any sum that overflows.
+    fn read(&self, places: Range<usize>, readings: &mut [Vector]) -> usize {
+        let mut keys = &self.active[places];
+        for (&(reading, fold, _), column) in self.grouping.readings.iter().zip(readings) {
+            let fails = |&key: &u32| self.groups.total(key, fold).read(reading, column).is_none();
+            keys = &keys[..keys.iter().position(fails).unwrap_or(keys.len())];
+        }
+        keys.len()
+    }
+}
