@@ -2,9 +2,11 @@
 //! They are short unless `scripts/soak` runs them.
 
 #![cfg(target_os = "linux")]
+#![allow(unsafe_code)]
 
-use std::sync::atomic::AtomicBool;
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -13,6 +15,31 @@ use ringmill::{Backend, Mode, Options, Pipeline, Recovery};
 
 /// What the allocator and the driver may keep for themselves after a warm-up.
 const MEMORY_SLACK_KIB: u64 = 8 << 10;
+
+/// Resident memory moves by megabytes as the heap fragments, and would hide a small leak. Live bytes do not.
+const LIVE_SLACK_BYTES: usize = 4 << 10;
+
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+struct Weighing;
+
+// SAFETY: every request goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Weighing {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's contract is the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Weighing = Weighing;
 
 #[derive(Clone, Copy, Debug)]
 struct Usage {
@@ -143,8 +170,10 @@ fn engines_opened_and_dropped() {
             engine.feed(&[1; 100], |_| Ok(())).unwrap();
         };
         (0..engines.min(20)).for_each(cycle);
-        let warm = Usage::now();
+        let (warm, live_before) = (Usage::now(), LIVE_BYTES.load(Relaxed));
         (0..engines).for_each(cycle);
+        let leaked = LIVE_BYTES.load(Relaxed).saturating_sub(live_before);
+        assert!(leaked <= LIVE_SLACK_BYTES, "{engines} engines on the {backend} back end left {leaked} bytes");
         warm.assert_flat(&format!("{engines} engines on the {backend} back end, from {warm:?}"));
     }
 }
