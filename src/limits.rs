@@ -94,6 +94,8 @@ mod table {
 
 /// Large enough to hide a slot's fixed cost, small enough to stay in a core's cache.
 pub const DEFAULT_SLOT_BYTES: usize = 64 << 10;
+/// A slot's output may be this many times its input before slots are made shorter.
+pub const MAX_SLOT_GROWTH: usize = 8;
 /// Deep enough for the producer, the kernel and the consumer to overlap.
 pub const DEFAULT_SLOTS: usize = 16;
 /// Where each slot is one record, such as an image, the default depth falls until a ring fits what every device can bind.

@@ -126,6 +126,7 @@ impl Options {
 
     /// The input that a slot holds at most, by default 64 KiB. A costly pipeline gets smaller slots,
     /// and a slot always holds one record. It may grow to a spectrum's frame, so that lanes can share the work.
+    /// For a query on the CPU back end the default is 1 MiB.
     pub fn slot_bytes(mut self, bytes: usize) -> Self {
         self.request.slot_bytes = bytes;
         self.wishes.names_slot_bytes = true;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::cost::CostModel;
 use super::{Chain, Stage};
 use crate::error::{Error, ensure, error};
-use crate::limits::{LONG_SLOTS_BYTES, MAX_GROUP, MAX_SLOT_RECORDS, SLOT_COST_TARGET};
+use crate::limits::{LONG_SLOTS_BYTES, MAX_GROUP, MAX_SLOT_GROWTH, MAX_SLOT_RECORDS, SLOT_COST_TARGET};
 use crate::ring::geometry::{Geometry, LINE};
 use crate::{Result, Shape};
 
@@ -19,8 +19,6 @@ use crate::{Result, Shape};
 pub const POSITION_BYTES: usize = 16;
 /// The kernel moves up to this many samples at a time, so buffers end with that much slack.
 const SLACK_SAMPLES: usize = 16;
-/// A slot's output may be this many times its input before slots are made shorter.
-const MAX_GROWTH: usize = 8;
 
 /// What the device and the user ask of a layout.
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +108,8 @@ impl Layout {
         }
         let output_bytes =
             |records| output_records(records).map_or(usize::MAX, |count| count * chain.slot_output().record_bytes());
-        let most_bytes = (sizing.slot_bytes.max(LINE) * MAX_GROWTH).max(2 * wanted * record_bytes).max(output_bytes(1));
+        let most_bytes =
+            (sizing.slot_bytes.max(LINE) * MAX_SLOT_GROWTH).max(2 * wanted * record_bytes).max(output_bytes(1));
         let fits = |records| {
             output_bytes(records) <= most_bytes
                 && countable(records)

@@ -21,7 +21,6 @@ use std::sync::{Arc, OnceLock};
 use super::kernel::Shader;
 use super::{Batch, Column, Query, Value};
 use crate::error::{ensure, error};
-
 use crate::{Backend, Consumer, Control, Error, ErrorKind, Options, Producer, Result};
 use collector::Collector;
 use feeder::{Feeder, Ticket};
@@ -110,14 +109,10 @@ impl Stream {
         let shelf = Arc::new(OnceLock::new());
         let divert = Shelf::divert(shelf.clone());
         let shader = if options.names_cpu() { Shader::Absent } else { Shader::Doubles };
-        // A ring of the CPU back end holds no rows, so it need not grow with the slots.
         options.check()?;
-        let least_ring = options.clone().slot_bytes(1);
-        let engine = match if options.names_cpu() { &least_ring } else { options }.open(&kernel.pipeline(
-            shader,
-            rows_before,
-            divert.clone(),
-        )?) {
+        // A ring of the CPU back end holds no rows, so it need not grow with the slots.
+        let fitted = if options.names_cpu() { options.clone().slot_bytes(1) } else { options.clone() };
+        let engine = match fitted.open(&kernel.pipeline(shader, rows_before, divert.clone())?) {
             Err(refusal) if refusal.kind() == ErrorKind::Unsupported && options.lacks_f64() => {
                 ensure!(
                     !kernel.device.needs_doubles(),

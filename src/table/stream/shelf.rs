@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 use super::feeder::Ticket;
 use super::loader::{Legend, Loader};
 use crate::backend::lock;
-use crate::limits::{CPU_TABLE_SLOT_BYTES, DEFAULT_SLOT_BYTES, MAX_SLOT_RECORDS, SLOTS_IN_MAX_GROUPS};
+use crate::limits::{CPU_TABLE_SLOT_BYTES, DEFAULT_SLOT_BYTES, MAX_SLOT_GROWTH, MAX_SLOT_RECORDS, SLOTS_IN_MAX_GROUPS};
 use crate::table::Batch;
 use crate::table::compile::Compiled;
 use crate::table::kernel::{Dictionary, Divert, twin};
@@ -49,9 +49,12 @@ pub struct Shelf {
     places: Vec<CachePadded<Place>>,
 }
 
-/// A slot's groups are all open at once, so where `max_groups` is low, slots stay as short as a ring's.
+/// Slots are shorter where a row gives many values. A slot's groups are all open at once, so where `max_groups` is low,
+/// they stay as short as a ring's.
 pub fn slot_rows(compiled: &Compiled, named_bytes: Option<usize>) -> usize {
-    let rows_in = |bytes: usize| (bytes / (4 * compiled.kernel.device.input.words)).clamp(1, MAX_SLOT_RECORDS - 1);
+    let device = &compiled.kernel.device;
+    let words = device.input.words.max(device.record_words.max(device.segment.program.nodes.len()) / MAX_SLOT_GROWTH);
+    let rows_in = |bytes: usize| (bytes / (4 * words)).clamp(1, MAX_SLOT_RECORDS - 1);
     let most_groups = compiled.segments[0].grouping.as_ref().map_or(usize::MAX, |grouping| grouping.max_groups);
     let usual = (most_groups / SLOTS_IN_MAX_GROUPS).clamp(rows_in(DEFAULT_SLOT_BYTES), rows_in(CPU_TABLE_SLOT_BYTES));
     named_bytes.map_or(usual, rows_in)
@@ -123,5 +126,22 @@ impl Shelf {
         assert!(work.job.is_none(), "a slot comes back only after its job was taken");
         ticket.legend = std::mem::take(&mut work.legend);
         read(ticket, &work.room[..work.words])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::{Query, Schema, Type};
+
+    #[test]
+    fn a_row_that_gives_many_values_gets_shorter_slots() {
+        let rows = |columns: usize| {
+            let sums = (0..columns).map(|addend| format!("x + {addend} AS sum{addend}"));
+            let query = Query::builder(&Schema::new([("x", Type::I32)])).map(sums).build().unwrap();
+            slot_rows(&query.compiled, None)
+        };
+        assert_eq!(rows(1), CPU_TABLE_SLOT_BYTES / 8);
+        assert!(rows(400) * 400 * 4 <= MAX_SLOT_GROWTH * CPU_TABLE_SLOT_BYTES, "{}", rows(400));
     }
 }

@@ -88,7 +88,6 @@ impl Windows {
         summary_of: impl Fn(usize, usize) -> Summary,
     ) -> Result<()> {
         let (grid, rows, mut encoded) = (self.grouping.grid, panes.len(), std::mem::take(&mut self.encoded));
-
         for first in (0..rows).step_by(KEYS_AT_ONCE) {
             encoded.fill(keys, first..rows.min(first + KEYS_AT_ONCE));
             let ids = self.groups.find_keys(encoded.iter());
