@@ -1,5 +1,7 @@
 //! Seeded batches, and the results that they must give.
 
+use bytemuck::Pod;
+
 use super::workload::Workload;
 use crate::error::ensure;
 use crate::{Element, Evaluator, Memory, Mode, Options, Result};
@@ -8,7 +10,7 @@ use crate::{Element, Evaluator, Memory, Mode, Options, Result};
 /// stale slot holds another batch's payload.
 pub const ROTATION: usize = 5;
 /// For floats, as a share of the batch's largest result: WGSL and Rust round differently.
-const TOLERANCE: f32 = 1e-3;
+const TOLERANCE: f64 = 1e-3;
 
 pub struct Payloads<'a> {
     workload: &'a Workload,
@@ -80,7 +82,9 @@ impl<'a> Payloads<'a> {
         if let Some(case) = &self.workload.case {
             return case.agrees(result, expected);
         }
-        result == expected || (is_float(self.workload.pipeline.output().element()) && is_close(result, expected))
+        let pipeline = &self.workload.pipeline;
+        let rounds = pipeline.chain.stages.iter().any(|stage| is_float(stage.output.element()));
+        result == expected || (rounds && is_close(pipeline.output().element(), result, expected))
     }
 }
 
@@ -88,13 +92,42 @@ pub fn is_float(element: &Element) -> bool {
     matches!(element, Element::F32 | Element::Complex)
 }
 
-fn is_close(result: &[u8], expected: &[u8]) -> bool {
-    fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
-        bytes.as_chunks().0.iter().map(|&word| f32::from_ne_bytes(word))
+/// Floats that differ at all may be rounded to integers that differ by one.
+fn is_close(element: &Element, result: &[u8], expected: &[u8]) -> bool {
+    fn numbers<T: Pod + Into<f64>>(bytes: &[u8]) -> Vec<f64> {
+        bytes.chunks_exact(size_of::<T>()).map(|bytes| bytemuck::pod_read_unaligned::<T>(bytes).into()).collect()
     }
-    let bound = TOLERANCE * floats(expected).filter(|x| x.is_finite()).fold(0f32, |largest, x| largest.max(x.abs()));
-    result.len() == expected.len()
-        && floats(result)
-            .zip(floats(expected))
-            .all(|(a, b)| (a - b).abs() <= bound || a == b || (a.is_nan() && b.is_nan()))
+    let (read, step): (fn(&[u8]) -> Vec<f64>, _) = match element {
+        Element::F32 | Element::Complex => (numbers::<f32>, 0.0),
+        Element::U8 => (numbers::<u8>, 1.0),
+        Element::I16 => (numbers::<i16>, 1.0),
+        Element::I32 => (numbers::<i32>, 1.0),
+        Element::U32 => (numbers::<u32>, 1.0),
+        Element::Composite(_) => return false,
+    };
+    let (result, expected) = (read(result), read(expected));
+    let largest = expected.iter().filter(|x| x.is_finite()).fold(0f64, |largest, x| largest.max(x.abs()));
+    let is_near =
+        |(a, b): (&f64, &f64)| (a - b).abs() <= (TOLERANCE * largest).max(step) || a == b || (a.is_nan() && b.is_nan());
+    result.len() == expected.len() && result.iter().zip(&expected).all(is_near)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::operator::{Convert, Fir};
+    use crate::{Pipeline, Shape};
+
+    #[test]
+    fn integers_may_be_one_apart_only_if_they_were_rounded_from_computed_floats() {
+        let agrees = |filters: bool, result: [i16; 2]| {
+            let stages = Pipeline::untyped(Shape::of::<f32>());
+            let stages = if filters { stages.stage(Fir::new([0.3, 0.7])) } else { stages };
+            let workload = Workload::new("test", stages.stage(Convert::to(Element::I16)).build().unwrap());
+            let payloads = Payloads::new(&workload, 64, &Options::new()).unwrap();
+            payloads.agrees(bytemuck::cast_slice(&result), bytemuck::cast_slice(&[100i16, -7]))
+        };
+        assert!(agrees(true, [101, -8]) && agrees(false, [100, -7]));
+        assert!(!agrees(true, [102, -7]) && !agrees(false, [101, -7]));
+    }
 }
