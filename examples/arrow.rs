@@ -1,6 +1,6 @@
 //! Arrow's record batches into a query and out of it.
 //!
-//!     cargo run --release --example arrow
+//!     cargo run --release --features arrow --example arrow
 
 use std::sync::Arc;
 use std::time::Duration;

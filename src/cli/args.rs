@@ -88,8 +88,11 @@ pub enum AnyFormat {
 }
 
 impl AnyFormat {
-    pub fn parser() -> impl TypedValueParser<Value = Self> {
-        let signals = io::Format::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+    pub fn parser(is_for_input: bool) -> impl TypedValueParser<Value = Self> {
+        let signals = io::Format::value_variants().iter().filter_map(move |&format| {
+            // It is still accepted, so that its error can say why it cannot be read.
+            Some(format.to_possible_value()?.hide(is_for_input && format == io::Format::Png))
+        });
         let tables = table::Format::value_variants().iter().filter_map(ValueEnum::to_possible_value);
         PossibleValuesParser::new(signals.chain(tables)).try_map(|name| {
             ValueEnum::from_str(&name, true).map(Self::Signal).or(ValueEnum::from_str(&name, true).map(Self::Table))
@@ -133,7 +136,7 @@ pub struct SourceArgs {
     #[arg(short, long, value_name = "FILE")]
     pub input: Option<PathBuf>,
     /// [default: by extension; a signal on standard input is WAV, and a table is known by its content]
-    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser())]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(true))]
     pub input_format: Option<AnyFormat>,
 }
 

@@ -78,7 +78,7 @@ impl Options {
 
     fn start_one(&self, assignment: &Assignment) -> Result<Started> {
         if self.recovery == Recovery::Cpu {
-            assignment.chain.twins()?;
+            assignment.chain.twins("on a fault, reopen the device instead")?;
         }
         let started = self.start_all(std::slice::from_ref(assignment))?.remove(0);
         let (adapter, threads, memory) = (started.info.adapter.clone(), started.info.threads, started.info.memory);

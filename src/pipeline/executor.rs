@@ -13,6 +13,9 @@ use crate::operator::{Marks, Rate, RawCall, Twin};
 use crate::ring::{Descriptor, Fault};
 use crate::{Result, Shape};
 
+const NEEDS_AN_ADAPTER: &str = "it needs an adapter, and the GPU back end. Without a GPU, Mesa's software driver will do \
+    (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)";
+
 /// One lane's twins, buffers and state.
 pub struct Executor {
     layout: Arc<Layout>,
@@ -34,15 +37,12 @@ struct Step {
 }
 
 impl Chain {
-    pub fn twins(&self) -> Result<Vec<Twin>> {
+    /// `remedy` is what to do about a stage that has none.
+    pub fn twins(&self, remedy: &str) -> Result<Vec<Twin>> {
         let twins = self.stages.iter().enumerate().map(|(index, stage)| {
             stage.plan.twin.clone().ok_or_else(|| {
-                error!(
-                    Unsupported,
-                    "it is WGSL with no Rust twin, so the CPU cannot run it and it needs an adapter. Without a GPU, Mesa's \
-                     software driver will do (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)"
-                )
-                .in_stage(index, &stage.name)
+                error!(Unsupported, "it is WGSL with no Rust twin, so the CPU cannot run it: {remedy}")
+                    .in_stage(index, &stage.name)
             })
         });
         twins.collect()
@@ -51,7 +51,8 @@ impl Chain {
 
 impl Executor {
     pub fn new(layout: &Arc<Layout>) -> Result<Self> {
-        let stages = layout.chain.stages.iter().zip(&layout.windows).zip(layout.chain.twins()?).enumerate();
+        let stages =
+            layout.chain.stages.iter().zip(&layout.windows).zip(layout.chain.twins(NEEDS_AN_ADAPTER)?).enumerate();
         let steps = stages.map(|(index, ((stage, window), twin))| {
             let in_place = index == 0 && window.lead == layout.host_lead();
             let bytes = if in_place { 0 } else { (window.lead + window.capacity).max(1) * stage.input.record_bytes() };

@@ -153,6 +153,11 @@ impl Args {
             Options,
             "--work sets the workload mix: add that to --workload"
         );
+        ensure!(
+            self.input_format.is_none_or(|format| format.headerless().is_some()),
+            Options,
+            "the harness makes its own samples, so --input-format names their type and not a file's: give one such as i16 or cu8"
+        );
         let input = self.input_format.and_then(Format::headerless).map_or(Element::F32, |(element, _)| element);
         let work = or_default(&self.work, &[DEFAULT_WORK]);
         let (sizes, mut workloads) = (or_default(&self.size, &[]), Vec::new());

@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// [default: by extension; on standard output, raw samples or CSV]
-    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser())]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(false))]
     output_format: Option<AnyFormat>,
     /// Write counters to this file, as JSON
     #[arg(long, value_name = "FILE")]

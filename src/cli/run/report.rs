@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
         outcome.and(self.args.stats.as_ref().map_or(Ok(()), |path| write_json(path, &json)))?;
         if !is_abandoned {
             tell(format_args!(
-                "{} records in{}, {} out, in {seconds:.3} s on {} ({}, {} memory, {} launches, {} switches){}",
+                "{} records in{}, {} out, in {seconds:.3} s on {} ({}, {} memory, launches: {}, switches: {}){}",
                 totals.records_in,
                 self.inlet.summary(),
                 totals.records_out,

@@ -24,6 +24,7 @@ fn meaningless_options_are_refused_before_anything_runs() {
         ("--workload scale --work 4", "mix"),
         ("--workload scale --size 4", "sets an application"),
         ("--lanes 0", "--lanes"),
+        ("--input-format wav", "i16 or cu8"),
         ("--arrivals poisson", "--rate"),
         ("--mode floor", "GPU back end"),
         ("--phases --workload fir", "no state"),
