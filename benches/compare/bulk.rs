@@ -6,7 +6,7 @@ use ringmill::operator::Fir;
 use ringmill::{Backend, Engine, Mode, Options, Pipeline, Record};
 
 use crate::latency::scale;
-use crate::plain::Plain;
+use crate::plain::{Access, Plain};
 use crate::rig::{Row, Target, Times, Wanted, race, time};
 use crate::signals::{assert_close, noise, taps};
 
@@ -33,20 +33,20 @@ pub fn rows(wanted: &Wanted) -> Vec<Row> {
 
 fn fir_wgsl() -> String {
     let mut wgsl = format!(
-        "{}fn filtered(at: u32) -> vec4f {{\n    var sum = vec4f();\n    let x0 = input[at];\n",
+        "{}fn filtered(at: u32) -> vec4f {{\n    var sum = vec4f();\n    let x0 = bitcast<vec4f>(load(at));\n",
         include_str!("fir.wgsl")
     );
     for (newer, [a, b, c, d]) in [taps(), vec![0.0]].concat().as_chunks().0.iter().enumerate() {
         let older = newer + 1;
         let _ = writeln!(
             wgsl,
-            "    let x{older} = input[at - {older}u];\n    sum += slide(vec4f({a:?}, {b:?}, {c:?}, {d:?}), x{newer}, x{older});"
+            "    let x{older} = bitcast<vec4f>(load(at - {older}u));\n    sum += slide(vec4f({a:?}, {b:?}, {c:?}, {d:?}), x{newer}, x{older});"
         );
     }
     wgsl + "    return sum;\n}\n"
 }
 
-/// Each side is held to the better of its two forms. The times are for one batch.
+/// Each side is held to the best of its forms. The times are for one batch.
 fn row<T: Record>(
     name: &'static str,
     pipeline: &Pipeline<T, T>,
@@ -57,9 +57,11 @@ fn row<T: Record>(
 ) -> Row {
     let open = |mode| Options::new().backend(Backend::Gpu).mode(mode).slots(64).open(pipeline).unwrap();
     let (mut resident, mut launched) = (open(Mode::Persistent), open(Mode::PerBatch));
-    let [mut narrow, mut wide] = [64, 256].map(|width| Plain::new(wgsl, width, 4 * BATCH, 4 * lead));
-    let mut outputs: [Vec<T>; 4] = Default::default();
-    let [first, second, third, fourth] = &mut outputs;
+    let [mut narrow, mut wide] = [64, 256].map(|width| Plain::new(wgsl, Access::Words, width, 4 * BATCH, 4 * lead));
+    let [mut narrow_pairs, mut wide_pairs] =
+        [64, 256].map(|width| Plain::new(wgsl, Access::Pairs, width, 4 * BATCH, 4 * lead));
+    let mut outputs: [Vec<T>; 6] = Default::default();
+    let [first, second, third, fourth, fifth, sixth] = &mut outputs;
     let engine_turn = |engine: &mut Engine<T, T>, mode, output: &mut Vec<T>| {
         engine.control().set_mode(mode).unwrap();
         engine.process(&stream[..LEAD]).unwrap();
@@ -90,6 +92,8 @@ fn row<T: Record>(
             ("per-batch", &mut || engine_turn(&mut launched, Mode::PerBatch, second)),
             ("plain wgpu, 64 wide", &mut || plain_turn(&mut narrow, third)),
             ("plain wgpu, 256 wide", &mut || plain_turn(&mut wide, fourth)),
+            ("plain wgpu, 64 wide, u64", &mut || plain_turn(&mut narrow_pairs, fifth)),
+            ("plain wgpu, 256 wide, u64", &mut || plain_turn(&mut wide_pairs, sixth)),
         ],
     );
     outputs[1..].iter().for_each(|other| agree(&outputs[0], other));

@@ -8,6 +8,14 @@ use wgpu::BufferUsages as Usage;
 
 const IN_FLIGHT: usize = 3;
 
+/// How the shader's `load` and `store` move their 16 bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Words,
+    /// Falls back to words on a device without 64-bit integers.
+    Pairs,
+}
+
 pub struct Plain {
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -22,7 +30,7 @@ pub struct Plain {
 
 impl Plain {
     /// Each of a workgroup's `width` threads writes 16 bytes. The input has `lead` bytes more than the output.
-    pub fn new(wgsl: &str, width: usize, bytes: usize, lead: usize) -> Self {
+    pub fn new(wgsl: &str, access: Access, width: usize, bytes: usize, lead: usize) -> Self {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
         descriptor.flags = wgpu::InstanceFlags::empty();
         let wish = wgpu::RequestAdapterOptions {
@@ -30,8 +38,13 @@ impl Plain {
             ..Default::default()
         };
         let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&wish)).unwrap();
-        let (device, queue) = pollster::block_on(adapter.request_device(&Default::default())).unwrap();
-        let source = wgpu::ShaderSource::Wgsl(format!("const WIDTH = {width}u;\n{wgsl}").into());
+        let (required_features, buffers) = match adapter.features() & wgpu::Features::SHADER_INT64 {
+            wide if access == Access::Pairs && !wide.is_empty() => (wide, include_str!("pairs.wgsl")),
+            _ => (wgpu::Features::empty(), include_str!("words.wgsl")),
+        };
+        let wanted = wgpu::DeviceDescriptor { required_features, ..Default::default() };
+        let (device, queue) = pollster::block_on(adapter.request_device(&wanted)).unwrap();
+        let source = wgpu::ShaderSource::Wgsl(format!("const WIDTH = {width}u;\n{buffers}{wgsl}").into());
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,

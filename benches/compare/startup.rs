@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::latency::scaled;
-use crate::plain::Plain;
+use crate::plain::{Access, Plain};
 use crate::rig::{Row, Target, Wanted, race, ringmill};
 
 /// The argument that makes this program the peer.
@@ -20,7 +20,7 @@ code = "fn map(x: u32) -> u32 { return x * 2u + 1u; }"
 "#;
 
 pub fn be_the_minimal_program() {
-    let (mut plain, mut results) = (Plain::new(include_str!("scale.wgsl"), 4, 64, 0), Vec::new());
+    let (mut plain, mut results) = (Plain::new(include_str!("scale.wgsl"), Access::Words, 4, 64, 0), Vec::new());
     plain.feed(&INPUT, &mut results);
     plain.drain(&mut results);
     let mut output = std::io::stdout();

@@ -133,7 +133,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) gro
         let site = site_of(lane);
         var job = Job(site.pipeline, thread, seen.y, site.inputs_at + slot * site.input_stride, site.outputs_at + slot * site.output_stride);
         if (seen.x & DESCRIBED) == 0u {
-            job.descriptor = inputs[job.input_at].x;
+            job.descriptor = ring_input(job.input_at).x;
         }
         spent += cost_of(site.pipeline, job.descriptor & COUNT_MASK);
         // The first round is always served, so that no lane starves.

@@ -189,7 +189,8 @@ impl Control {
         let alone = layout.geometry(info.slots, ring.geometry.first_cursor);
         let tenant = Tenant::new(layout, alone, 0, None).ok().filter(|_| info.backend == crate::Backend::Gpu)?;
         let mapped = info.memory != crate::Memory::Copy;
-        let target = Target { groups: layout.groups, subgroup: info.subgroup, software: info.software, mapped };
+        let Info { subgroup, software, has_i64, .. } = *info;
+        let target = Target { groups: layout.groups, subgroup, software, has_i64, mapped };
         Some(assemble(&[tenant], target, Variant::Standard))
     }
 

@@ -112,6 +112,10 @@ impl Gpu {
         self.info.device_type == wgpu::DeviceType::Cpu
     }
 
+    pub fn has_i64(&self) -> bool {
+        self.device.features().contains(Features::SHADER_INT64)
+    }
+
     pub fn driver(&self) -> String {
         driver(&self.info)
     }

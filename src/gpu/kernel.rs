@@ -65,7 +65,8 @@ impl Kernel {
             }
             bind(&gpu.device, &spans, if orders.is_some() { 0 } else { size_of::<Lease>() as u32 })
         })?;
-        let target = Target { groups, subgroup: gpu.subgroup, software: gpu.is_software(), mapped: rings.mapped };
+        let (software, has_i64) = (gpu.is_software(), gpu.has_i64());
+        let target = Target { groups, subgroup: gpu.subgroup, software, has_i64, mapped: rings.mapped };
         let wgsl = |variant| shader::assemble(&tenants, target, variant);
         let replayed = variant == Variant::Replayed;
         let pipeline =

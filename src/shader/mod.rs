@@ -51,11 +51,14 @@ pub struct Target {
     pub subgroup: usize,
     /// Only a software driver is known never to split a narrow workgroup over subgroups.
     pub software: bool,
+    /// Whether the device has 64-bit integers.
+    pub has_i64: bool,
     /// Whether the host works on the rings while the kernel runs.
     pub mapped: bool,
 }
 
-pub fn assemble(tenants: &[Tenant], Target { groups, subgroup, software, mapped }: Target, variant: Variant) -> String {
+pub fn assemble(tenants: &[Tenant], target: Target, variant: Variant) -> String {
+    let Target { groups, subgroup, software, has_i64, mapped } = target;
     let Tenant { layout, geometry, .. } = &tenants[0];
     let stages = || tenants.iter().flat_map(|tenant| &tenant.layout.chain.stages);
     let tiles = stages().filter_map(|stage| stage.plan.frames?.tile_points(layout.threads));
@@ -85,6 +88,10 @@ pub fn assemble(tenants: &[Tenant], Target { groups, subgroup, software, mapped 
     wgsl += match mapped {
         true => include_str!("../../shaders/kernel/rings_mapped.wgsl"),
         false => include_str!("../../shaders/kernel/rings_copied.wgsl"),
+    };
+    wgsl += match software && has_i64 {
+        true => include_str!("../../shaders/kernel/vectors_pairs.wgsl"),
+        false => include_str!("../../shaders/kernel/vectors_words.wgsl"),
     };
     wgsl += include_str!("../../shaders/kernel/orders.wgsl");
     wgsl += match variant {

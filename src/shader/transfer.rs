@@ -61,7 +61,8 @@ impl Transfer<'_> {
             false => ("0u".into(), "whole".into()),
         };
         let _ = writeln!(wgsl, "    let first = {first};\n    let end = {end};");
-        let blank = if blanks { format!("({lead}u - inputs[job.input_at + 1u].w) * {channels}u") } else { "0u".into() };
+        let blank =
+            if blanks { format!("({lead}u - ring_input(job.input_at + 1u).w) * {channels}u") } else { "0u".into() };
         let _ = writeln!(wgsl, "    let blank = {blank};");
         let _ = writeln!(wgsl, "    for (var unit = first + job.thread; unit * {per_step}u < end; unit += THREADS) {{");
         let (loads, samples) = self.read(per_step);
@@ -92,7 +93,7 @@ impl Transfer<'_> {
         let vectors = if let Side::Ring = side { per_step * element.bytes() / 16 } else { 0 };
         let header = self.layout.header_bytes() / 16;
         let loads = (0..vectors)
-            .map(|v| format!("        let x{v} = inputs[job.input_at + unit * {vectors}u + {}u];\n", header + v));
+            .map(|v| format!("        let x{v} = ring_input(job.input_at + unit * {vectors}u + {}u);\n", header + v));
         let word = |index: usize| {
             let byte = index * element.bytes().min(4);
             let (packed, bit) = (format!("x{}[{}]", byte / 16, byte / 4 % 4), byte % 4 * 8);
@@ -129,7 +130,7 @@ impl Transfer<'_> {
         let packed: Vec<_> = words.chunks(32 / bits).map(pack).collect();
         let store = |(v, vector): (usize, &[String])| {
             format!(
-                "        outputs[job.output_at + unit * {}u + {v}u] = vec4u({});\n",
+                "        set_ring_output(job.output_at + unit * {}u + {v}u, vec4u({}));\n",
                 packed.len() / 4,
                 vector.join(", ")
             )

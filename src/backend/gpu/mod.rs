@@ -94,6 +94,8 @@ pub fn start(adapter: &wgpu::Adapter, assignments: &[Assignment], request: &Requ
             adapter: gpu.info.name.clone(),
             driver: gpu.driver(),
             software: gpu.is_software(),
+            #[cfg(feature = "cli")]
+            has_i64: gpu.has_i64(),
             workgroups: groups,
             subgroup: gpu.subgroup.min(layout.threads),
             can_persist: residence.is_ok(),
