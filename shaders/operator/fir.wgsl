@@ -5,8 +5,8 @@ fn term(newest: i32, tap: u32) -> In {
 }
 
 fn process(slot: Slot) -> u32 {
-    if THREADS <= MOST_THREADS_FOR_BLOCKS {
-        in_blocks(slot);
+    if THREADS <= MOST_NARROW_THREADS {
+        in_fours(slot);
         return slot.records;
     }
     let skipped = (DECIMATE - slot.phase) % DECIMATE;

@@ -10,7 +10,9 @@ use crate::{Result, Shape};
 /// fir_blocks.wgsl does the same.
 const BLOCK: usize = 32;
 /// A wide workgroup does better to keep its loads side by side, and to spread a short slot over all its threads.
-const MOST_THREADS_FOR_BLOCKS: usize = 16;
+const MOST_NARROW_THREADS: usize = 16;
+/// What fir_runs.wgsl keeps in a thread.
+const MOST_TAPS_FOR_RUNS: usize = 64;
 
 /// A FIR filter over f32 or complex samples: SciPy's `lfilter(taps, 1, x)[::decimate]`.
 ///
@@ -50,18 +52,29 @@ impl Operator for Fir {
         let (taps, decimate) = (self.taps.len(), self.decimate);
         ensure!((1..=MAX_TAPS).contains(&taps), Pipeline, "needs from 1 to {MAX_TAPS} taps, not {taps}");
         ensure!(self.taps.iter().all(|tap| tap.is_finite()), Pipeline, "every tap must be a finite f32");
-        let most_threads = if decimate == 1 && taps >= BLOCK / 2 { MOST_THREADS_FOR_BLOCKS } else { 0 };
+        let most_threads = if decimate == 1 { MOST_NARROW_THREADS } else { 0 };
+        let in_runs = taps <= MOST_TAPS_FOR_RUNS;
         let wgsl = format!(
-            "const TAPS = {taps}u;\nconst DECIMATE = {}u;\nconst MOST_THREADS_FOR_BLOCKS = {most_threads}u;\n{}{}",
+            "const TAPS = {taps}u;\nconst DECIMATE = {}u;\nconst MOST_NARROW_THREADS = {most_threads}u;\n{}{}{}",
             decimate as u32,
             include_str!("../../shaders/operator/fir.wgsl"),
-            include_str!("../../shaders/operator/fir_blocks.wgsl")
+            include_str!("../../shaders/operator/fir_fours.wgsl"),
+            match in_runs {
+                true => include_str!("../../shaders/operator/fir_runs.wgsl"),
+                false => include_str!("../../shaders/operator/fir_blocks.wgsl"),
+            }
         );
         let (channels, components) = (input.channels(), components(input));
-        let cost = move |load: Load| match load.threads <= most_threads {
-            // A map that follows is called for each output of a block, and has to be counted as often.
-            true => load.strides(load.records.div_ceil(BLOCK) * channels) * (taps / 4 + 3 * BLOCK / 2 + 4) as u64,
-            false => load.strides(load.records.div_ceil(decimate) * channels) * (taps / 4 + taps % 4 + 3) as u64,
+        // A map that follows is called for each of four outputs, and has to be counted as often.
+        let cost = move |load: Load| {
+            if load.threads > most_threads {
+                load.strides(load.records.div_ceil(decimate) * channels) * (taps / 4 + taps % 4 + 3) as u64
+            } else if in_runs {
+                let runs = (load.threads / channels).max(1);
+                (runs * channels).div_ceil(load.threads) as u64 * (load.records.div_ceil(runs) + taps + 12) as u64 + 8
+            } else {
+                load.strides(load.records.div_ceil(BLOCK) * channels) * (taps / 4 + 3 * BLOCK / 2 + 4) as u64
+            }
         };
         Ok(Plan::workgroup(&wgsl, cost)
             .decimate(decimate)

@@ -12,6 +12,7 @@ on_every_backend!(
     maps_between_narrow_types,
     filter_keeps_order,
     fir_with_more_taps_than_a_batch_has_samples,
+    a_nan_spoils_as_many_outputs_as_a_fir_has_taps,
     two_decimating_firs_between_maps,
     fir_after_a_filter,
     fir_on_complex_channels,
@@ -71,6 +72,20 @@ fn fir_with_more_taps_than_a_batch_has_samples(backend: Backend) {
     let (taps, stream) = (noise(1501, 4), noise(5000, 5));
     let expected = fir(&taps, 1, &widen(&stream));
     conform(backend, &floats().stage(Fir::new(taps)).build().unwrap(), &stream, within(1e-5, &expected));
+}
+
+/// The lengths lie around those at which the shader changes its method.
+fn a_nan_spoils_as_many_outputs_as_a_fir_has_taps(backend: Backend) {
+    for (length, channels) in [(1, 1), (5, 9), (62, 3), (64, 1), (65, 2)] {
+        let (taps, mut stream) = (noise(length, 22), noise(3001 * channels, 23));
+        stream[700] = f32::NAN;
+        let expected = per_channel(&widen(&stream), channels, |x| fir(&taps, 1, x));
+        let output = once(backend, floats().channels(channels).stage(Fir::new(taps)), &stream);
+        let agree =
+            |(&got, wanted): (&f32, &f64)| (f64::from(got) - wanted).abs() < 1e-4 || got.is_nan() && wanted.is_nan();
+        assert!(output.len() == expected.len() && output.iter().zip(&expected).all(agree), "{length} taps");
+        assert_eq!(output.iter().filter(|value| value.is_nan()).count(), length);
+    }
 }
 
 fn two_decimating_firs_between_maps(backend: Backend) {
