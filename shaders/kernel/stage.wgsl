@@ -1,12 +1,12 @@
 // Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
-// the work around a call of `process`. Every index is clamped to the stage's own part of the arena.
-// `decode`, `encode`, `words_at` and `store` are generated for the stage's types.
+// the work around a call of `process`. Every index is clamped to the stage's own part of the arena or slot.
+// `decode`, `encode`, `buffered_word`, `words_at` and `store` are generated for the stage's types and place.
 
 var<private> first_word: u32;
 var<private> first_output: u32;
 var<private> slot_position: vec2u;
 
-fn input_word(i: i32) -> u32 { return arena[lane_at + INPUT_AT + min(first_word + u32(i), LAST_INPUT)]; }
+fn input_word(i: i32) -> u32 { return buffered_word(min(first_word + u32(i), LAST_INPUT)); }
 fn input(i: i32) -> In { return decode(words_at(i)); }
 
 fn emit(i: u32, words: OutWords) {

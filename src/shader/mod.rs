@@ -89,9 +89,13 @@ pub fn assemble(tenants: &[Tenant], target: Target, variant: Variant) -> String 
         true => include_str!("../../shaders/kernel/rings_mapped.wgsl"),
         false => include_str!("../../shaders/kernel/rings_copied.wgsl"),
     };
-    wgsl += match software && has_i64 {
-        true => include_str!("../../shaders/kernel/vectors_pairs.wgsl"),
-        false => include_str!("../../shaders/kernel/vectors_words.wgsl"),
+    // With any other shape of workgroup, a software driver takes the same path as a GPU.
+    let is_narrow = software && subgroup > 1 && layout.threads <= subgroup;
+    let in_place = is_narrow && mapped && matches!(tenants, [only] if only.can_work_in_place());
+    wgsl += match (in_place, is_narrow && has_i64) {
+        (true, _) => include_str!("../../shaders/kernel/vectors_in_place.wgsl"),
+        (false, true) => include_str!("../../shaders/kernel/vectors_pairs.wgsl"),
+        (false, false) => include_str!("../../shaders/kernel/vectors_words.wgsl"),
     };
     wgsl += include_str!("../../shaders/kernel/orders.wgsl");
     wgsl += match variant {
@@ -103,7 +107,7 @@ pub fn assemble(tenants: &[Tenant], target: Target, variant: Variant) -> String 
         return wgsl + include_str!("../../shaders/kernel/floor.wgsl");
     }
     wgsl += include_str!("../../shaders/kernel/lease.wgsl");
-    wgsl += match software && subgroup > 1 && layout.threads <= subgroup {
+    wgsl += match is_narrow {
         true => include_str!("../../shaders/kernel/look_subgroup.wgsl"),
         false => include_str!("../../shaders/kernel/look_workgroup.wgsl"),
     };
@@ -111,7 +115,7 @@ pub fn assemble(tenants: &[Tenant], target: Target, variant: Variant) -> String 
     wgsl += &sums(stages().any(|stage| stage.has_sums()), subgroup.min(layout.threads));
     wgsl += &(sites(tenants) + &costs(tenants));
     wgsl += &match tenants {
-        [only] => only.wgsl(),
+        [only] => only.wgsl(in_place),
         _ => side_by_side(tenants),
     };
     names::inline_aliases(&wgsl)
@@ -156,7 +160,7 @@ fn side_by_side(tenants: &[Tenant]) -> String {
     let (mut texts, mut choice) =
         (String::new(), String::from("fn process_slot(job: Job) -> u32 {\n    var records = 0u;\n"));
     for (index, tenant) in tenants.iter().enumerate() {
-        let (text, prefix) = (tenant.wgsl(), format!("pipeline{index}_"));
+        let (text, prefix) = (tenant.wgsl(false), format!("pipeline{index}_"));
         let own = names::declared(&text);
         // A local that already looks prefixed could otherwise capture a renamed name.
         texts += &names::rename(&text, |name| (own.contains(name) || name.starts_with(&prefix)).then_some(&*prefix));

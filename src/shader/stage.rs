@@ -20,7 +20,7 @@ pub fn apply_maps(maps: Range<usize>, words: &str) -> String {
     maps.fold(words.into(), |inner, index| format!("{}apply({inner})", engine_prefix(index)))
 }
 
-pub fn wgsl(layout: &Layout, arena: &Arena, index: usize) -> String {
+pub fn wgsl(layout: &Layout, arena: &Arena, index: usize, in_place: bool) -> String {
     let stage = &layout.chain.stages[index];
     let (own, engine) = (format!("stage{index}_"), engine_prefix(index));
     let authors = names::declared(&stage.wgsl.source);
@@ -39,12 +39,12 @@ pub fn wgsl(layout: &Layout, arena: &Arena, index: usize) -> String {
         Kernel::Filter => format!(
             "fn passes(words: InWords) -> bool {{ return {own}keep(decode(words)); }}\n{}{TEAM_WGSL}{}",
             include_str!("../../shaders/operator/filter.wgsl"),
-            workgroup_glue(layout, arena, index)
+            workgroup_glue(layout, arena, index, in_place)
         ),
         Kernel::Workgroup { .. } => {
             format!(
                 "fn process(slot: Slot) -> u32 {{ return {own}process(slot); }}\n{}",
-                workgroup_glue(layout, arena, index)
+                workgroup_glue(layout, arena, index, in_place)
             )
         }
     };
@@ -81,7 +81,7 @@ fn codec(input: &SampleType, from: &Element, output: &SampleType, to: &Element) 
     wgsl + "    return words;\n}\n"
 }
 
-fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
+fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize, in_place: bool) -> String {
     let (stages, spans) = (&layout.chain.stages, &arena.stages[index]);
     let stage = &stages[index];
     let next = (index + 1..stages.len()).find(|&later| !stages[later].is_map()).unwrap_or(stages.len());
@@ -129,6 +129,12 @@ fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
         wgsl += &(constants(&places, &[]) + include_str!("../../shaders/kernel/atomics.wgsl"));
     }
 
+    let source = match in_place && index == 0 {
+        true => format!("inputs[slot_at.x + {}u", layout.header_bytes() / 4),
+        false => "arena[lane_at + INPUT_AT".into(),
+    };
+    let target = if in_place && next == stages.len() { "outputs[slot_at.y" } else { "arena[lane_at + OUTPUT_AT" };
+    let _ = writeln!(wgsl, "fn buffered_word(i: u32) -> u32 {{ return {source} + i]; }}");
     let words = stage.input.element().words();
     let loads: Vec<_> = (0..words).map(|word| format!("input_word(i * {words} + {word})")).collect();
     let _ = writeln!(wgsl, "fn words_at(i: i32) -> InWords {{ return InWords({}); }}", loads.join(", "));
@@ -138,7 +144,7 @@ fn workgroup_glue(layout: &Layout, arena: &Arena, index: usize) -> String {
         apply_maps(index + 1..next, "words")
     );
     for word in 0..stored_words {
-        let _ = writeln!(wgsl, "    arena[lane_at + OUTPUT_AT + i * STORED_WORDS + {word}u] = mapped[{word}];");
+        let _ = writeln!(wgsl, "    {target} + i * STORED_WORDS + {word}u] = mapped[{word}];");
     }
     wgsl + "}\n"
 }

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Arena, constants, stage, transfer};
-use crate::Result;
 use crate::pipeline::{Carried, Layout};
 use crate::ring::Geometry;
+use crate::{Result, Shape};
 
 pub struct Tenant {
     pub layout: Arc<Layout>,
@@ -40,8 +40,18 @@ impl Tenant {
         )
     }
 
+    /// Whether a slot holds its samples just as the first stage reads them and the last one writes them.
+    pub(super) fn can_work_in_place(&self) -> bool {
+        let (layout, chain) = (&self.layout, &self.layout.chain);
+        let is_unpacked = |shape: &Shape| shape.element().bytes() == 4 * shape.element().words();
+        chain.stages.first().is_some_and(|first| !first.is_map())
+            && layout.host_lead() == layout.windows[0].lead
+            && is_unpacked(&chain.input)
+            && is_unpacked(chain.slot_output())
+    }
+
     /// Its stages, and a `process_slot` that takes a slot through them.
-    pub(super) fn wgsl(&self) -> String {
+    pub(super) fn wgsl(&self, in_place: bool) -> String {
         let Self { layout, arena, .. } = self;
         let stages = &layout.chain.stages;
         let workgroup_stages: Vec<usize> = (0..stages.len()).filter(|&index| !stages[index].is_map()).collect();
@@ -55,19 +65,26 @@ impl Tenant {
             wgsl += &(constants(&places, &[]) + include_str!("../../shaders/kernel/live.wgsl"));
             passes.push("load_live_params(job, progress.records)".into());
         }
-        passes.push("transfer_in(job, progress)".into());
+        if !in_place {
+            passes.push("transfer_in(job, progress)".into());
+        }
         passes
             .extend(workgroup_stages.iter().map(|&index| format!("{}run(job, progress)", stage::engine_prefix(index))));
-        if !workgroup_stages.is_empty() {
+        if !in_place && !workgroup_stages.is_empty() {
             passes.push("transfer_out(job, progress)".into());
         }
 
         let flags = [("RESUMABLE", layout.chain.is_resumable()), ("HAS_POSITIONS", layout.has_positions)];
         wgsl += &constants(&[("PASSES", passes.len())], &flags);
         wgsl += include_str!("../../shaders/kernel/progress.wgsl");
-        wgsl.extend((0..stages.len()).map(|index| stage::wgsl(layout, arena, index)));
-        wgsl += &transfer::wgsl(layout, arena, workgroup_stages.first().copied());
+        wgsl.extend((0..stages.len()).map(|index| stage::wgsl(layout, arena, index, in_place)));
+        if !in_place {
+            wgsl += &transfer::wgsl(layout, arena, workgroup_stages.first().copied());
+        }
         wgsl += "fn process_slot(job: Job) -> u32 {\n    var progress = resume(job);\n";
+        if in_place {
+            wgsl += "    slot_at = 4u * vec2u(job.input_at, job.output_at);\n";
+        }
         for (index, pass) in passes.iter().enumerate() {
             let _ =
                 writeln!(wgsl, "    if progress.pass_index == {index}u {{ progress = advance(progress, {pass}); }}");

@@ -1,0 +1,8 @@
+// For a software driver, which has no bus to cross: the first stage reads its slot word by word, and the last writes it.
+
+alias RingVector = u32;
+
+// Where the slot being served starts, in words of the inputs and of the outputs.
+var<private> slot_at: vec2u;
+
+fn ring_input(at: u32) -> vec4u { return vec4u(inputs[4u * at], inputs[4u * at + 1u], inputs[4u * at + 2u], inputs[4u * at + 3u]); }
