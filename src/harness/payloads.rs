@@ -97,7 +97,8 @@ fn is_close(element: &Element, result: &[u8], expected: &[u8]) -> bool {
     fn numbers<T: Pod + Into<f64>>(bytes: &[u8]) -> Vec<f64> {
         bytes.chunks_exact(size_of::<T>()).map(|bytes| bytemuck::pod_read_unaligned::<T>(bytes).into()).collect()
     }
-    let (read, step): (fn(&[u8]) -> Vec<f64>, _) = match element {
+    type Read = fn(&[u8]) -> Vec<f64>;
+    let (read, step): (Read, _) = match element {
         Element::F32 | Element::Complex => (numbers::<f32>, 0.0),
         Element::U8 => (numbers::<u8>, 1.0),
         Element::I16 => (numbers::<i16>, 1.0),
