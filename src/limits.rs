@@ -86,8 +86,9 @@ mod table {
     pub const RESULT_ROWS: usize = 4096;
     /// Windows that close together and give this many rows, a few milliseconds' work, are worth starting a thread for.
     pub const OVERLAPPED_RESULT_ROWS: usize = 256 << 10;
-    /// How far that thread runs ahead: enough that neither often has to wake the other.
-    pub const RESULT_BATCHES_AHEAD: usize = 16;
+    /// It hands results over in parcels, because waking a thread takes about as long as a batch does.
+    pub const BATCHES_IN_PARCEL: usize = 8;
+    pub const RESULT_PARCELS_AHEAD: usize = 3;
     /// While no pane enters or leaves a window, a copy of its results is repeated, if it has no more keys than this.
     pub const MAX_STEADY_KEYS: usize = 64 << 10;
 }

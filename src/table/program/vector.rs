@@ -121,6 +121,15 @@ impl Vector {
         self.states.get(row).copied().unwrap_or(VALID)
     }
 
+    /// Makes room for this many more numbers.
+    pub fn reserve(&mut self, rows: usize) {
+        match &mut self.data {
+            Data::Int(values) => values.reserve(rows),
+            Data::Float(values) => values.reserve(rows),
+            Data::Text(_) => {}
+        }
+    }
+
     /// Appends these rows of a vector of the same kind.
     pub fn extend(&mut self, from: &Self, rows: Range<usize>) {
         if rows.start < from.states.len() {

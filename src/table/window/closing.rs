@@ -6,7 +6,9 @@ use std::sync::mpsc;
 use super::{Axis, Windows, key};
 use crate::Result;
 use crate::error::error;
-use crate::limits::{MAX_STEADY_KEYS, OVERLAPPED_RESULT_ROWS, RESULT_BATCHES_AHEAD, RESULT_ROWS, cores};
+use crate::limits::{
+    BATCHES_IN_PARCEL, MAX_STEADY_KEYS, OVERLAPPED_RESULT_ROWS, RESULT_PARCELS_AHEAD, RESULT_ROWS, cores,
+};
 use crate::table::Type;
 use crate::table::program::{Constant, Data, Vector};
 
@@ -32,12 +34,18 @@ impl Windows {
     /// Works out the rows on another thread while this one hands them on. `None` if no thread is to be had.
     fn close_overlapped(&mut self, last: i128, emit: Emit) -> Option<Result<()>> {
         std::thread::scope(|scope| {
-            let (sender, results) = mpsc::sync_channel(RESULT_BATCHES_AHEAD);
+            let (sender, parcels) = mpsc::sync_channel(RESULT_PARCELS_AHEAD);
             let close = move || {
-                self.close_up_to(last, &mut |rows| sender.send(rows).map_err(|_| error!(Closed, "the sink has failed")))
+                let send = |parcel| sender.send(parcel).map_err(|_| error!(Closed, "the sink has failed"));
+                let mut parcel = Vec::new();
+                let closed = self.close_up_to(last, &mut |rows| {
+                    parcel.push(rows);
+                    if parcel.len() < BATCHES_IN_PARCEL { Ok(()) } else { send(std::mem::take(&mut parcel)) }
+                });
+                closed.and(send(parcel))
             };
             let closer = std::thread::Builder::new().name("ringmill-windows".into()).spawn_scoped(scope, close).ok()?;
-            let emitted = results.into_iter().try_for_each(emit);
+            let emitted = parcels.into_iter().flatten().try_for_each(emit);
             Some(emitted.and(closer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
         })
     }
@@ -55,7 +63,7 @@ impl Windows {
                 break Ok(());
             }
             self.enqueue_panes();
-            if let Err(error) = self.close_next(&mut results, emit) {
+            if let Err(error) = self.close_next(last, &mut results, emit) {
                 break Err(error);
             }
         };
@@ -86,14 +94,16 @@ impl Windows {
         }
     }
 
-    fn close_next(&mut self, results: &mut Vec<Vector>, emit: Emit) -> Result<()> {
+    fn close_next(&mut self, last: i128, results: &mut Vec<Vector>, emit: Emit) -> Result<()> {
         let beyond = || self.error("a window reaches beyond the years 1678 to 2261: use a smaller `size`".into());
         let bounds = self.grouping.grid.bounds(self.next).ok_or_else(beyond)?;
         self.remember_what_stays();
         let mut done = 0;
         while done < self.active.len() {
             if results.is_empty() {
+                let windows = last.saturating_sub(self.next).min(RESULT_ROWS as i128) as usize + 1;
                 *results = self.no_results();
+                results.iter_mut().for_each(|column| column.reserve(RESULT_ROWS.min(windows * self.active.len())));
             }
             let end = self.active.len().min(done + RESULT_ROWS - results[0].len());
             self.append(done..end, bounds, results)?;

@@ -16,6 +16,10 @@ pub const NONE: u32 = u32::MAX;
 
 /// Few enough to stay in the nearest cache between two passes over them.
 pub const KEYS_AT_ONCE: usize = 128;
+/// About what the next cache holds.
+const MOST_GROUPS_WARM: usize = 8 << 10;
+/// Reading this many groups in order takes less time than one cache miss.
+const SPAN_PER_GROUP: usize = 6;
 
 struct Key {
     bytes: Box<[u8]>,
@@ -141,6 +145,17 @@ impl Groups {
         std::hint::black_box(groups.filter(|&group| group != NONE).map(read).fold(0, u32::wrapping_add));
     }
 
+    /// Reads these groups in the order of memory if they lie close together, as those of one pane mostly do.
+    fn warm_if_close(&self, groups: impl Iterator<Item = u32>) {
+        let widen =
+            |(first, last, count): (u32, u32, usize), group: u32| (first.min(group), last.max(group), count + 1);
+        let (first, last, count) = groups.filter(|&group| group != NONE).fold((NONE, 0, 0), widen);
+        if (KEYS_AT_ONCE..=MOST_GROUPS_WARM).contains(&count) && (last - first) as usize <= SPAN_PER_GROUP * count {
+            // Two share a cache line.
+            self.warm((first..=last).step_by(2));
+        }
+    }
+
     pub fn find_or_add_key(&mut self, bytes: &[u8]) -> u32 {
         let Self { keys, hasher, key_ids, .. } = self;
         let hashed = hash(hasher, bytes);
@@ -229,6 +244,7 @@ impl Groups {
     /// Returns the last window of the group that is next to go.
     pub fn retire(&mut self, active: &mut Vec<u32>, window: i128) -> i64 {
         let (mut turning, mut next_to_go) = (Vec::new(), i64::MAX);
+        self.warm_if_close(active.iter().map(|&key| self.groups[self.keys[key].oldest].after));
         for keys in active.chunks_mut(KEYS_AT_ONCE) {
             self.warm(keys.iter().map(|&key| self.groups[self.keys[key].oldest].after));
             for key in keys {
@@ -278,6 +294,7 @@ impl Groups {
         let width = self.folds.len();
         while !queues.is_empty() {
             queues.retain(|[later, oldest]| later != oldest);
+            self.warm_if_close(queues.iter().map(|&[later, _]| self.groups[later].before));
             for queues in queues.chunks_mut(KEYS_AT_ONCE) {
                 self.warm(queues.iter().map(|&[later, _]| self.groups[later].before));
                 for [later, _] in queues {
