@@ -149,8 +149,10 @@ impl Peers {
         if let [only] = forms {
             return only;
         }
-        let tries = if self.run(&forms[0]) < Duration::from_millis(500) { 3 } else { 1 };
-        forms.iter().min_by_key(|form| (0..tries).map(|_| self.run(form)).min()).unwrap()
+        let tries = if self.run(&forms[0]) < Duration::from_millis(500) { 5 } else { 1 };
+        // In turns, so that a slow spell of the machine cannot count against one form alone.
+        let turns = forms.iter().cycle().take(tries * forms.len());
+        turns.min_by_key(|form| self.run(form)).unwrap()
     }
 
     /// `results` is a file with what `ours` gives.
