@@ -146,11 +146,14 @@ impl Groups {
     }
 
     /// Reads these groups in the order of memory if they lie close together, as those of one pane mostly do.
-    fn warm_if_close(&self, groups: impl Iterator<Item = u32>) {
+    fn warm_if_close(&self, groups: impl ExactSizeIterator<Item = u32>) {
+        if !(KEYS_AT_ONCE..=MOST_GROUPS_WARM).contains(&groups.len()) {
+            return;
+        }
         let widen =
             |(first, last, count): (u32, u32, usize), group: u32| (first.min(group), last.max(group), count + 1);
         let (first, last, count) = groups.filter(|&group| group != NONE).fold((NONE, 0, 0), widen);
-        if (KEYS_AT_ONCE..=MOST_GROUPS_WARM).contains(&count) && (last - first) as usize <= SPAN_PER_GROUP * count {
+        if count >= KEYS_AT_ONCE && (last - first) as usize <= SPAN_PER_GROUP * count {
             // Two share a cache line.
             self.warm((first..=last).step_by(2));
         }
