@@ -1,0 +1,1 @@
+//! Ringmill for C.
