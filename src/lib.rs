@@ -17,7 +17,8 @@
 //! # Ok::<(), ringmill::Error>(())
 //! ```
 //!
-//! Start at [`Pipeline`] and [`Engine`]. [`Options`] chooses the device, and [`operator`] has the stages.
+//! Start at [`Pipeline`] and [`Engine`], or at [`Graph`] for stages that branch and join.
+//! [`Options`] chooses the device, and [`operator`] has the stages.
 
 pub mod adapters;
 mod backend;
@@ -53,11 +54,11 @@ pub use backend::choice::{Backend, GpuKind, Memory, Mode, Preference, Recovery};
 pub use backend::profile::Profile;
 pub use backend::{Info, Recovered};
 pub use engine::{
-    Chunk, Consumer, Control, Decision, Engine, Options, Pipelines, Producer, Pushed, Received, Reservation, Snapshot,
-    Stats,
+    Chunk, Consumer, Control, Decision, Engine, GraphEngine, Options, Pipelines, Producer, Pushed, Received,
+    Reservation, Snapshot, Stats,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use pipeline::{Evaluator, Pipeline, PipelineBuilder};
+pub use pipeline::{Evaluator, Graph, GraphBuilder, Node, Outputs, Pipeline, PipelineBuilder};
 pub use record::{Complex, Composite, Element, Record, Shape};
 
 /// The README's example runs as a test.

@@ -13,7 +13,17 @@ pub const MAX_MAPPED_RECORD_WORDS: usize = 256;
 /// One record always has to fit one slot.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// A fault names its stage in the seven spare bits of a slot's result word.
+pub const MAX_FUSED_STAGES: usize = 124;
+/// Those of them that a user can write. The engine adds stages to a graph, where its branches start and end.
 pub const MAX_STAGES: usize = 100;
+/// A graph's sources, its outputs, and the inputs of one zip. The kernel has a line of code for each.
+pub const MAX_PORTS: usize = 64;
+/// A source's records in the shortest time that holds whole records of all. It allows any two whole rates up to 65 kHz.
+pub const MAX_STEP_RECORDS: usize = 1 << 16;
+/// What one source of a graph may be ahead of another. It waits in the host's memory.
+pub const MAX_WAITING_BYTES: usize = 1 << 30;
+/// What the inputs of a zip may be ahead of each other. It waits in the stage's state.
+pub const MAX_QUEUE_BYTES: usize = 256 << 20;
 /// Stages that repeat this often share their code. Fewer compile quickly enough, and keep their addresses as constants.
 pub const MIN_SHARED_REPEATS: usize = 4;
 /// The WGSL compiler recurses once for each operator of an expression, on the caller's stack.

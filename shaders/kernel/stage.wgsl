@@ -1,6 +1,6 @@
 // Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
 // the work around a call of `process`. Every index is clamped to the stage's own part of the arena or slot.
-// `decode`, `encode`, `buffered_word`, `words_at`, `store` and `state_base` are generated for the stage's types and place.
+// `decode`, `encode`, `buffered_word`, `words_at`, `store`, `state_base` and `new_records` are generated for the stage's types and place.
 
 var<private> first_word: u32;
 var<private> first_output: u32;
@@ -55,7 +55,10 @@ fn run(job: Job, progress: Progress) -> u32 {
     } else if CARRIES_POSITION {
         place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u] + FIRST_DUE, 0u);
     }
-    let records = place.w + progress.records;
+    if IS_TAPPED && job.thread == 0u {
+        arena[carried_at + 3u] = progress.records;
+    }
+    let records = place.w + new_records(progress.records);
     let redone = yielded(place.z, place.w);
     slot_position = place.xy;
     first_word = (LEAD - place.w) * RECORD_WORDS;

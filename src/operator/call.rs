@@ -47,6 +47,8 @@ pub(crate) struct RawCall<'a> {
     pub params: &'a [u32],
     pub state: &'a mut [u32],
     pub marks: Marks,
+    /// For a stage that gathers, the records of each of its taps.
+    pub taps: &'a dyn Fn(usize) -> &'a [u8],
 }
 
 /// A twin with its types erased.
@@ -59,7 +61,7 @@ pub(crate) struct Twin {
 
 impl Twin {
     pub fn new<In: Pod, Out: Pod>(twin: impl Fn(Call<'_, In, Out>) -> usize + Send + Sync + 'static) -> Self {
-        let run = move |RawCall { input, output, records, params, state, marks }: RawCall<'_>| {
+        let run = move |RawCall { input, output, records, params, state, marks, .. }: RawCall<'_>| {
             let Marks { position, phase, due, ends_batch, ends_stream } = marks;
             let input = bytemuck::cast_slice(input);
             let output = bytemuck::cast_slice_mut(output);

@@ -56,7 +56,7 @@ impl Operator for Crc32 {
             .output(
                 Shape::new(Element::U32).with_rate(input.rate().map(|rate| rate * record_bytes as f64 / size as f64)),
             )
-            .yields_at_most(move |records| records * record_bytes / size + 2)
+            .yields_groups(record_bytes, size)
             .params(&params(size))
             .settings(&[size as u32])
             .state(&[0u32; 2])

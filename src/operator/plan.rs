@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::gather::Gather;
 use super::merge::MergeStep;
 use super::summaries::Summaries;
 use super::vector::{self, InstructionSet};
@@ -18,7 +19,11 @@ pub(crate) enum StageKind {
     Map,
     Filter,
     Record,
-    Workgroup { cost: Bound<Load, u64> },
+    Workgroup {
+        cost: Bound<Load, u64>,
+    },
+    /// It has no WGSL of its own.
+    Gather(Arc<Gather>),
 }
 
 #[derive(Clone)]
@@ -58,6 +63,8 @@ pub struct Plan {
     pub(crate) wgsl: Arc<str>,
     pub(crate) output: Option<Shape>,
     pub(crate) yields: Yield,
+    /// Present if it yields a record for each group of its input: as the group is completed, or as the stream ends.
+    pub(crate) groups: Option<Rate>,
     pub(crate) history: usize,
     pub(crate) params: Vec<u32>,
     pub(crate) is_tunable: bool,
@@ -91,6 +98,7 @@ impl Plan {
             wgsl: wgsl.into(),
             output: None,
             yields,
+            groups: None,
             history: 0,
             params: Vec::new(),
             is_tunable: false,
@@ -109,6 +117,10 @@ impl Plan {
             convolution: None,
             tile: None,
         }
+    }
+
+    pub(super) fn of_kind(kind: StageKind) -> Self {
+        Self::new(kind, "", Yield::Fixed(Rate::ONE_FOR_ONE))
     }
 
     /// WGSL with `fn map(x: In) -> Out`, applied to every sample. It is fused into its neighbours.
@@ -157,6 +169,12 @@ impl Plan {
     /// Yields a number of records that only the operator knows, up to `bound(records)`.
     pub fn yields_at_most(self, bound: impl Fn(usize) -> usize + Send + Sync + 'static) -> Self {
         Self { yields: Yield::AtMost(Arc::new(bound)), ..self }
+    }
+
+    /// Yields a record for each `size` units, of which a record has `units`, and one for any rest as the stream ends.
+    pub(crate) fn yields_groups(self, units: usize, size: usize) -> Self {
+        let groups = Some(Rate { up: units, down: size, offset: 0 });
+        Self { groups, ..self }.yields_at_most(move |records| records * units / size + 2)
     }
 
     /// Lets the operator read this many records before each slot; before the stream they are zero.

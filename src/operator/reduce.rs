@@ -186,7 +186,7 @@ impl Operator for Reduce {
         );
         let plan = Plan::workgroup(&wgsl.concat(), move |load| group_cost(load, load.records, size, channels, 0))
             .output(input.slowed(size))
-            .yields_at_most(move |records| records / size + 2)
+            .yields_groups(1, size)
             .params(&[0, size as u32, self.neutral(element)])
             .settings(&[size as u32, self.how as u32])
             .state(&vec![0u32; pairs + 1])

@@ -3,7 +3,7 @@
 use super::fir::filter_plan;
 use super::number::{components, require_float};
 use super::vector::polyphase::Polyphase;
-use super::{Call, Convolution, Operator, Plan, design};
+use super::{Call, Convolution, Operator, Plan, design, greatest_common_divisor};
 use crate::error::ensure;
 use crate::limits::MAX_RESAMPLE_FACTOR;
 use crate::{Result, Shape};
@@ -38,10 +38,6 @@ impl Resample {
     }
 }
 
-fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
-}
-
 /// The filter at `up` times the input's rate, padded to a whole delay in outputs and to whole steps of the WGSL.
 fn filter(up: usize, down: usize) -> Vec<f32> {
     let half = if up == down { 0 } else { HALF_WIDTH * up.max(down) };
@@ -60,7 +56,7 @@ impl Operator for Resample {
 
     fn plan(&self, input: &Shape) -> Result<Plan> {
         require_float(input)?;
-        let common = greatest_common_divisor(self.up, self.down).max(1);
+        let common = greatest_common_divisor(self.up as u64, self.down as u64).max(1) as usize;
         let up = self.up / common;
         let down = self.down / common;
         ensure!(

@@ -29,10 +29,12 @@ impl Carried {
 
 impl Chain {
     /// What the stages start from if the stream begins at this position. Beyond 0, only for a chain that need not be sequential.
-    pub fn starting_at(&self, mut position: u64) -> Vec<Carried> {
-        let carried = self.stages.iter().map(|stage| {
+    pub fn starting_at(&self, position: u64) -> Vec<Carried> {
+        let mut positions = vec![position];
+        let carried = self.stages.iter().enumerate().map(|(index, stage)| {
+            let position = positions[stage.paced_by(index)];
             let own = if stage.is_positioned() { position } else { 0 };
-            position = stage.plan.rate().map_or(0, |rate| rate.after(position).0);
+            positions.push(stage.plan.rate().map_or(0, |rate| rate.after(position).0));
             let history = vec![0; stage.plan.history * stage.input.record_words()];
             Carried { state: stage.plan.state.clone(), history, position: own }
         });

@@ -3,7 +3,7 @@
 use super::window::Window;
 use super::{Chain, Stage};
 use crate::Element;
-use crate::limits::{ASSUMED_LOOP_TRIPS, MIN_SHARED_REPEATS, TRANSFER_ROUND_STEPS};
+use crate::limits::{ASSUMED_LOOP_TRIPS, MAX_SLOT_RECORDS, MIN_SHARED_REPEATS, TRANSFER_ROUND_STEPS};
 use crate::operator::plan::StageKind;
 use crate::operator::{Load, Shortcuts, prefix_cost};
 
@@ -37,7 +37,7 @@ impl CostModel<'_> {
     }
 
     /// Each stage's cost for a slot of `records`, then that of moving the slot in and out.
-    pub fn by_stage(&self, mut records: usize) -> Vec<u64> {
+    pub fn by_stage(&self, records: usize) -> Vec<u64> {
         let Chain { input, stages } = self.chain;
         let output = self.chain.slot_output();
         let load =
@@ -52,8 +52,9 @@ impl CostModel<'_> {
         let mut map_calls = transfer(samples_in.div_ceil(step)) * step as u64;
         let mut costs = Vec::new();
         let mut is_first = true;
-        for (stage, window) in stages.iter().zip(self.windows) {
-            let work = load(window.redo + records);
+        let arrived = self.chain.bounds(records);
+        for (index, (stage, window)) in stages.iter().zip(self.windows).enumerate() {
+            let work = load(window.redo + stage.records(index, &arrived).min(MAX_SLOT_RECORDS + 1));
             let own = match &stage.plan.kind {
                 StageKind::Map => map_calls.saturating_mul(self.per_sample(stage)),
                 StageKind::Filter => {
@@ -82,6 +83,10 @@ impl CostModel<'_> {
                     map_calls = cost(work).saturating_add(1);
                     map_calls
                 }
+                StageKind::Gather(gather) => {
+                    map_calls = gather.cost(work);
+                    map_calls
+                }
             };
             // Carried history is copied in and out, four words a step. A lead that no record fills is cleared.
             let lead_words = window.lead * stage.input.record_words();
@@ -92,8 +97,8 @@ impl CostModel<'_> {
             };
             is_first &= stage.is_map();
             costs.push(own.saturating_add(upkeep));
-            records = stage.plan.output_bound(records);
         }
+        let records = arrived[stages.len()];
         let steps_out =
             transfer(records.saturating_mul(output.channels()).div_ceil(samples_per_step(&[output.element()])));
         let live_vectors = self.chain.live_words().div_ceil(4);

@@ -39,12 +39,16 @@ impl Chain {
 
     /// The length of slot in which every stage's history is a small share of its input.
     fn records_to_repay_history(&self) -> usize {
-        self.stages.iter().rev().fold(0, |later, stage| {
-            let for_later = stage.plan.rate().map_or(0, |rate| rate.records_for(later));
+        let mut wanted = vec![0; self.stages.len() + 1];
+        for (index, stage) in self.stages.iter().enumerate().rev() {
+            let for_later = stage.plan.rate().map_or(0, |rate| rate.records_for(wanted[index + 1]));
             // A spectrum looks back only to the start of a frame, and does no work twice for that.
             let is_spectrum = stage.plan.frames.is_some_and(|frames| frames.transform != Transform::Inverse);
             let histories = if is_spectrum { 1 } else { CPU_SLOT_HISTORIES };
-            for_later.max(histories * stage.plan.history)
-        })
+            for read in stage.reads(index) {
+                wanted[read] = wanted[read].max(for_later).max(histories * stage.plan.history);
+            }
+        }
+        wanted[0]
     }
 }

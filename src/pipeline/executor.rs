@@ -43,15 +43,16 @@ struct Step {
     window: Vec<u128>,
     /// Where a live stage's parameters lie in a slot's header.
     live_bytes: Option<Range<usize>>,
+    /// The new records in its window.
+    arrived: usize,
 }
 
 impl Chain {
     /// `remedy` is what to do about a stage that has none.
     pub fn twins(&self, remedy: &str) -> Result<Vec<Twin>> {
-        let twins = self.stages.iter().enumerate().map(|(index, stage)| {
+        let twins = self.stages.iter().map(|stage| {
             stage.plan.twin.clone().ok_or_else(|| {
-                error!(Unsupported, "it is WGSL with no Rust twin, so the CPU cannot run it: {remedy}")
-                    .in_stage(index, &stage.name)
+                stage.blame(error!(Unsupported, "it is WGSL with no Rust twin, so the CPU cannot run it: {remedy}"))
             })
         });
         twins.collect()
@@ -68,7 +69,7 @@ impl Executor {
             check_room(index, bytes)?;
             let in_header = |words: Range<usize>| layout.live_at() + 4 * words.start..layout.live_at() + 4 * words.end;
             let live_bytes = layout.chain.live_span(index).map(in_header);
-            Ok(Step { twin, window: vec![0; bytes.div_ceil(16)], live_bytes })
+            Ok(Step { twin, window: vec![0; bytes.div_ceil(16)], live_bytes, arrived: 0 })
         });
         let lone_map = match &layout.chain.stages[..] {
             [only] if only.is_map() && only.live_as.is_none() && !only.is_positioned() => {
@@ -91,6 +92,7 @@ impl Executor {
             records,
             params: &self.layout.chain.stages[0].plan.params,
             state: &mut [],
+            taps: &|_| &[],
             marks: Marks {
                 position: 0,
                 phase: 0,
@@ -114,15 +116,20 @@ impl Executor {
                 .copy_from_slice(input),
         }
         for (index, stage) in layout.chain.stages.iter().enumerate() {
-            let (step, later) = self.steps[index..].split_first_mut().expect("a step for each stage");
-            let window = layout.windows[index];
+            self.steps[index].arrived = records;
+            if let Some(gather) = stage.gather() {
+                records = gather.records(|tapped| self.steps[tapped].arrived);
+            }
+            let (so_far, later) = self.steps.split_at_mut(index + 1);
             let plan = &stage.plan;
             let in_bytes = stage.input.record_bytes();
             let out_bytes = stage.output.record_bytes();
 
             let mut turn = self.carriers.turn(index, sequence)?;
             let (position, redo) = match &mut turn {
-                Some(turn) => (exchange(&mut turn.cargo, cast_slice_mut(&mut step.window), records, in_bytes), 0),
+                Some(turn) => {
+                    (exchange(&mut turn.cargo, cast_slice_mut(&mut so_far[index].window), records, in_bytes), 0)
+                }
                 None if layout.has_positions => framed_position(header, index),
                 None => (0, 0),
             };
@@ -133,7 +140,17 @@ impl Executor {
             let rate = plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
             let (_, due) = rate.after(position);
             let redone = rate.yielded(due, redo);
-            let source = if step.window.is_empty() { input } else { cast_slice(&step.window) };
+            let so_far = &*so_far;
+            let step = &so_far[index];
+            // The new records that a stage has been given, and so many old ones.
+            let records_of = |stage: usize, old: usize| {
+                let step = &so_far[stage];
+                let source = if step.window.is_empty() { input } else { cast_slice(&step.window) };
+                let lead = layout.windows[stage].lead;
+                let bytes = layout.chain.stages[stage].input.record_bytes();
+                &source[(lead - old) * bytes..(lead + step.arrived) * bytes]
+            };
+            let gather = stage.gather();
             let target = later.first_mut().map_or(&mut *output, |next| cast_slice_mut(&mut next.window));
             let (front, target) = target.split_at_mut((layout.windows[index + 1].lead - redone) * out_bytes);
             if !layout.sequential {
@@ -141,7 +158,8 @@ impl Executor {
             }
             let most = plan.rate().map_or_else(|| plan.output_bound(records), |_| rate.yielded(due, redo + records));
             let written = (step.twin.run)(RawCall {
-                input: &source[(window.lead - redo - plan.history) * in_bytes..(window.lead + records) * in_bytes],
+                input: if gather.is_some() { &[] } else { records_of(index, redo + plan.history) },
+                taps: &|tap| gather.map_or(&[], |gather| records_of(gather.taps[tap].stage, redo)),
                 output: &mut target[..most * out_bytes],
                 records: redo + records,
                 // Without an engine there is no header, and nothing to change them.
@@ -214,12 +232,17 @@ impl Chain {
                 "this device does not put consecutive threads in a subgroup, so its sums cannot be trusted: \
                  open the engine with `Options::subgroups(false)`, or use the CPU back end"
             ),
-            Fault::BadCount(index) => error!(
-                Operator,
-                "it returned a record count that its plan rules out: return the number written, and declare \
-                 `decimate` or `yields_at_most` if that is not the number read"
-            )
-            .in_stage(index, self.stages.get(index).map_or("unknown", |stage| &stage.name)),
+            Fault::BadCount(index) => {
+                let error = error!(
+                    Operator,
+                    "it returned a record count that its plan rules out: return the number written, and declare \
+                     `decimate` or `yields_at_most` if that is not the number read"
+                );
+                match self.stages.get(index) {
+                    Some(stage) => stage.blame(error),
+                    None => error.in_stage(index, "unknown"),
+                }
+            }
         }
     }
 }

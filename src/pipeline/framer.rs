@@ -12,6 +12,8 @@ pub struct Framer {
     records_at: usize,
     record_bytes: usize,
     position: u64,
+    /// Where the slot's new records lie in each stage's input.
+    positions: Vec<u64>,
     /// The stream's last records. Kept here because the ring may be slow to read.
     tail: Vec<u8>,
     /// The live stages' parameters.
@@ -27,6 +29,7 @@ impl Framer {
             records_at: layout.input_bytes(0),
             record_bytes,
             position: 0,
+            positions: vec![0; layout.windows.len()],
             tail,
             live: layout.chain.live_params(),
         }
@@ -70,16 +73,18 @@ impl Framer {
         }
     }
 
-    fn write_positions(&self, front: &mut [u8]) {
-        let mut position = self.position;
+    fn write_positions(&mut self, front: &mut [u8]) {
+        self.positions[0] = self.position;
         let entries = front[POSITION_BYTES..].chunks_exact_mut(POSITION_BYTES);
-        for ((stage, window), entry) in self.layout.chain.stages.iter().zip(&self.layout.windows).zip(entries) {
+        let stages = self.layout.chain.stages.iter().zip(&self.layout.windows);
+        for (index, ((stage, window), entry)) in stages.zip(entries).enumerate() {
+            let position = self.positions[stage.paced_by(index)];
             let rate = stage.plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
             let redo = position.min(window.redo as u64);
             let start = position - redo;
             let (outputs, due) = rate.after(start);
             entry.copy_from_slice(bytemuck::cast_slice(&[start as u32, (start >> 32) as u32, due as u32, redo as u32]));
-            position = outputs + rate.yielded(due, redo as usize) as u64;
+            self.positions[index + 1] = outputs + rate.yielded(due, redo as usize) as u64;
         }
     }
 }

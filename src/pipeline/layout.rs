@@ -116,9 +116,8 @@ impl Layout {
             model.estimate_cap /= 2;
         }
         let output_records = |records| {
-            chain.stages.iter().try_fold(records, |records, stage| {
-                Some(stage.plan.output_bound(records)).filter(|&bound| bound <= MAX_SLOT_RECORDS)
-            })
+            let bounds = chain.bounds(records);
+            bounds.last().copied().filter(|_| bounds.iter().all(|&bound| bound <= MAX_SLOT_RECORDS))
         };
         if output_records(1).is_none() {
             return Err(error!(Pipeline, "one record can yield over {MAX_SLOT_RECORDS}: group them as channels"));
@@ -141,9 +140,8 @@ impl Layout {
             .collect();
         let stage_costs = model.by_stage(slot_records);
 
-        windows[0].capacity = slot_records;
-        for (index, stage) in chain.stages.iter().enumerate() {
-            windows[index + 1].capacity = stage.plan.output_bound(windows[index].capacity);
+        for (window, &capacity) in windows.iter_mut().zip(&*chain.bounds(slot_records)) {
+            window.capacity = capacity;
         }
         let has_positions = looks_back && !sequential;
         Ok(Self {
@@ -212,8 +210,7 @@ impl Layout {
 
     /// The most that a slot of `records` puts in its output area.
     pub fn output_bytes(&self, records: usize) -> usize {
-        let bound = self.chain.stages.iter().fold(records, |records, stage| stage.plan.output_bound(records));
-        bound * self.chain.slot_output().record_bytes()
+        self.chain.output_bound(records) * self.chain.slot_output().record_bytes()
     }
 
     pub fn input_stride(&self) -> usize {
@@ -249,10 +246,11 @@ fn padded(bytes: usize, shape: &Shape) -> usize {
 }
 
 /// Whether the kernel can count each stage's records, old and new, and their ticks.
-fn ticks_fit(chain: &Chain, windows: &[Window], mut records: usize) -> bool {
-    chain.stages.iter().zip(windows).all(|(stage, window)| {
+fn ticks_fit(chain: &Chain, windows: &[Window], records: usize) -> bool {
+    let arrived = chain.bounds(records);
+    chain.stages.iter().zip(windows).enumerate().all(|(index, (stage, window))| {
+        let records = stage.records(index, &arrived).min(MAX_SLOT_RECORDS);
         let ticks = (window.redo + records).saturating_mul(stage.plan.rate().map_or(1, |rate| rate.up));
-        records = stage.plan.output_bound(records).min(MAX_SLOT_RECORDS);
         window.redo <= MAX_SLOT_RECORDS && ticks <= MAX_GROUP
     })
 }
@@ -275,8 +273,8 @@ fn too_costly(model: &CostModel, limit: u64) -> Error {
          use a real GPU, a newer Mesa (26 has no such limit) or the CPU back end, or make the stage cheaper",
         model.total(1)
     );
-    match model.chain.stages.iter().zip(model.by_stage(1)).enumerate().max_by_key(|(_, (_, cost))| *cost) {
-        Some((index, (stage, _))) => error.in_stage(index, &stage.name),
+    match model.chain.stages.iter().zip(model.by_stage(1)).max_by_key(|(_, cost)| *cost) {
+        Some((stage, _)) => stage.blame(error),
         None => error,
     }
 }

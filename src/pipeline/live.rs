@@ -61,7 +61,7 @@ impl Chain {
             .plan(&stage.input)
             .and_then(unscaled)
             .and_then(|plan| check_alike(&stage.plan, &plan).map(|()| plan));
-        Ok((words_of(&self.stages[..index]), plan.map_err(|error| error.in_stage(index, &stage.name))?.params))
+        Ok((words_of(&self.stages[..index]), plan.map_err(|error| stage.blame(error))?.params))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A checked chain of operators.
+//! A checked chain or graph of operators.
 
 mod carried;
 mod carriers;
@@ -6,7 +6,9 @@ mod cost;
 mod cpu_sizing;
 mod evaluate;
 mod executor;
+mod flow;
 mod framer;
+mod graph;
 mod layout;
 mod live;
 mod stage;
@@ -20,6 +22,8 @@ pub(crate) use cost::samples_per_step;
 pub use evaluate::Evaluator;
 pub(crate) use executor::{Executor, Job};
 pub(crate) use framer::Framer;
+pub use graph::{Graph, GraphBuilder, Node, Outputs};
+pub(crate) use graph::{Interleaver, Splitter};
 pub(crate) use layout::{Layout, Sizing};
 pub(crate) use stage::{Chain, Stage};
 
@@ -127,9 +131,9 @@ impl<In: Record, Out: Record> PipelineBuilder<In, Out> {
             let stage = if chain.stages.last().is_some_and(|previous| previous.plan.merge.is_some()) {
                 Err(error!(Pipeline, "nothing can follow a stage that merges on the host: feed a second engine"))
             } else {
-                Stage::new(operator, chain.slot_output()).and_then(|stage| chain.make_live(stage, live_as))
+                Stage::new(index, operator, chain.slot_output())
             };
-            chain.stages.push(stage.map_err(|error| error.in_stage(index, operator.name()))?);
+            chain.push(stage.map_err(|error| error.in_stage(index, operator.name()))?, live_as)?;
         }
         let produced = chain.output().element();
         let wanted = Out::element();

@@ -5,10 +5,12 @@ use crate::error::ensure;
 use crate::limits::{MAX_GROUP, MAX_MAPPED_RECORD_WORDS, MAX_SLOT_RECORDS};
 use crate::operator::plan::StageKind;
 use crate::operator::{Operator, Plan, Rate};
-use crate::{Result, Shape};
+use crate::{Error, Result, Shape};
 
 pub struct Stage {
     pub name: String,
+    /// Its index among the stages that the user wrote. One that the engine added has that of the stage which it serves.
+    pub number: usize,
     pub plan: Plan,
     pub input: Shape,
     pub output: Shape,
@@ -18,7 +20,7 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new(operator: &dyn Operator, input: &Shape) -> Result<Self> {
+    pub fn new(number: usize, operator: &dyn Operator, input: &Shape) -> Result<Self> {
         let plan = operator.plan(input)?;
         let Rate { up, down, offset } = plan.rate().unwrap_or(Rate::ONE_FOR_ONE);
         ensure!((1..=MAX_GROUP).contains(&down), Pipeline, "`decimate` must be from 1 to {MAX_GROUP}, not {down}");
@@ -54,7 +56,12 @@ impl Stage {
             output.element()
         );
         let wgsl = wgsl::check(&plan, input, output.element())?;
-        Ok(Self { name: operator.name().into(), plan, input: input.clone(), output, wgsl, live_as: None })
+        Ok(Self { name: operator.name().into(), number, plan, input: input.clone(), output, wgsl, live_as: None })
+    }
+
+    /// Makes an error name this stage.
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_stage(self.number, &self.name)
     }
 
     pub fn is_map(&self) -> bool {
@@ -93,7 +100,7 @@ impl Stage {
 
 fn check_per_sample_plan(plan: &Plan, input: &Shape, output: &Shape) -> Result<()> {
     let keeps_shape = match plan.kind {
-        StageKind::Workgroup { .. } => return Ok(()),
+        StageKind::Workgroup { .. } | StageKind::Gather(_) => return Ok(()),
         StageKind::Map => plan.rate() == Some(Rate::ONE_FOR_ONE) && output.channels() == input.channels(),
         StageKind::Record => {
             let words = input.record_words().max(output.record_words());
@@ -123,13 +130,22 @@ fn check_per_sample_plan(plan: &Plan, input: &Shape, output: &Shape) -> Result<(
     Ok(())
 }
 
-/// A pipeline without its Rust types.
+/// A pipeline without its Rust types, or a graph with its stages put in a row.
 pub struct Chain {
     pub input: Shape,
     pub stages: Vec<Stage>,
 }
 
 impl Chain {
+    /// Adds a stage that was planned for what the last one writes, or that gathers.
+    pub(super) fn push(&mut self, stage: Stage, live_as: &Option<String>) -> Result<()> {
+        let number = stage.number;
+        let name = stage.name.clone();
+        let stage = self.make_live(stage, live_as).map_err(|error| error.in_stage(number, &name))?;
+        self.stages.push(stage);
+        Ok(())
+    }
+
     /// What the kernel writes into a slot.
     pub fn slot_output(&self) -> &Shape {
         self.stages.last().map_or(&self.input, |stage| &stage.output)
@@ -163,10 +179,10 @@ impl Chain {
     /// count depends on the data, the host knows neither positions nor history. Past a live stage, history
     /// cannot be worked out again, because the parameters may have changed.
     pub fn is_sequential(&self) -> bool {
-        let mut after_variable = self.stages.iter().skip_while(|stage| stage.plan.rate().is_some()).skip(1);
-        let mut after_live = self.stages.iter().skip_while(|stage| stage.live_as.is_none()).skip(1);
+        let after_variable = self.downstream_of(|stage| stage.plan.rate().is_none());
+        let after_live = self.downstream_of(|stage| stage.live_as.is_some());
         self.stages.iter().any(|stage| !stage.plan.state.is_empty())
-            || after_live.any(|stage| stage.plan.history > 0)
-            || after_variable.any(|stage| stage.plan.history > 0 || stage.is_positioned())
+            || after_live.iter().any(|stage| stage.plan.history > 0)
+            || after_variable.iter().any(|stage| stage.plan.history > 0 || stage.is_positioned())
     }
 }

@@ -4,6 +4,7 @@ use super::Chain;
 use crate::limits::MAX_SLOT_RECORDS;
 
 /// A stage's input: `lead` old records, of which it processes the last `redo`, then up to `capacity`.
+/// A stage that gathers takes its `redo` from the leads of those that it taps.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Window {
     pub lead: usize,
@@ -17,7 +18,10 @@ pub fn windows(chain: &Chain, sequential: bool) -> Vec<Window> {
     for (index, stage) in chain.stages.iter().enumerate().rev() {
         let rate = stage.plan.rate().filter(|_| !sequential);
         let redo = rate.map_or(0, |rate| rate.records_for(windows[index + 1].lead)).min(MAX_SLOT_RECORDS + 1);
-        windows[index] = Window { lead: redo + stage.plan.history, redo, capacity: 0 };
+        windows[index].redo = redo;
+        for read in stage.reads(index) {
+            windows[read].lead = windows[read].lead.max(redo + stage.plan.history);
+        }
         // A stage that raises the rate may redo more outputs than are needed, and they too need room.
         let redone = rate.filter(|_| !stage.is_map()).map_or(0, |rate| rate.yielded(0, redo));
         let maps = chain.stages[index + 1..].iter().take_while(|stage| stage.is_map()).count();

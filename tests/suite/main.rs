@@ -15,6 +15,7 @@ mod custom_operators;
 #[cfg(feature = "timely")]
 mod dataflow;
 mod faults;
+mod graphs;
 mod iir_gain;
 mod layering;
 mod lifetimes;
@@ -25,6 +26,7 @@ mod long_chains;
 mod on_device;
 mod pipeline_errors;
 mod radio_operators;
+mod random_graphs;
 mod random_pipelines;
 mod reference;
 mod shared_kernel;

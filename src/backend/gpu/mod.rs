@@ -168,11 +168,11 @@ fn visible(features: wgpu::Features, request: &Request) -> wgpu::Features {
 
 pub fn check_types(adapter: &Description, chain: &Chain) -> Result<()> {
     let Description { name, has_f64, has_i64, .. } = adapter;
-    for (index, stage) in chain.stages.iter().enumerate() {
+    for stage in &chain.stages {
         let lacking = [(stage.wgsl.uses_f64 && !has_f64, "f64"), (stage.wgsl.uses_i64 && !has_i64, "i64")];
         if let Some((_, ty)) = lacking.into_iter().find(|(is_lacking, _)| *is_lacking) {
             let error = error!(Unsupported, "it needs {ty}, which {name} lacks: use 32-bit types, or the CPU back end");
-            return Err(error.in_stage(index, &stage.name));
+            return Err(stage.blame(error));
         }
     }
     Ok(())

@@ -138,8 +138,9 @@ impl Snapshot {
         );
         let mut stages = saved.iter().zip(&own).skip(1).zip(&chain.stages);
         match stages.position(|((saved, own), stage)| saved != own && saved.rescaling(stage).is_none()) {
-            Some(index) => Err(error!(Snapshot, "its settings are not those in the snapshot: {remedy}")
-                .in_stage(index, &chain.stages[index].name)),
+            Some(index) => {
+                Err(chain.stages[index].blame(error!(Snapshot, "its settings are not those in the snapshot: {remedy}")))
+            }
             None => Ok(()),
         }
     }

@@ -21,6 +21,7 @@ use naga::{AddressSpace, Function, Module, TypeInner};
 
 use crate::error::{Error, Excerpt, error};
 use crate::limits::MAX_WGSL_OPERATORS;
+use crate::operator::gather::Gather;
 use crate::operator::plan::{Plan, StageKind};
 use crate::{Element, Result, Shape};
 use interface::Standalone;
@@ -77,8 +78,11 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
         StageKind::Filter => ("keep", "fn keep(x: In) -> bool"),
         StageKind::Record => ("map", &*record_signature),
         StageKind::Workgroup { .. } => ("process", "fn process(slot: Slot) -> u32"),
+        // Only its types are wanted.
+        StageKind::Gather(_) => ("ringmill_types", ""),
     };
-    let is_workgroup = matches!(plan.kind, StageKind::Workgroup { .. });
+    let is_gather = matches!(plan.kind, StageKind::Gather(_));
+    let is_workgroup = is_gather || matches!(plan.kind, StageKind::Workgroup { .. });
     let f64_directive =
         names::find(text, "enable").map(|span| span.start).filter(|&at| text[at..].starts_with(ENABLE_F64));
     let without_f64 = |text: &str| {
@@ -133,7 +137,7 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
     let (argument, result) = types_of(entry_function)?;
     let returns = |scalar| module.types[result].inner == TypeInner::Scalar(scalar);
     let (input_type, output_type) = match plan.kind {
-        StageKind::Map => (argument, result),
+        StageKind::Map | StageKind::Gather(_) => (argument, result),
         StageKind::Record => types::item(&module, argument, input.channels())
             .zip(types::item(&module, result, output_channels(plan, input)))
             .ok_or_else(wrong_signature)?,
@@ -178,11 +182,12 @@ pub fn check(plan: &Plan, input: &Shape, output: &Element) -> Result<Checked> {
     } else {
         loops::estimate(&module, entry_function)
     };
+    let added_loops = if is_gather { Gather::LOOPS } else { plan.convolution.map_or(0, |filter| filter.added_loops()) };
     Ok(Checked {
         input: matched(input_type, input.element(), "input")?,
         output: matched(output_type, output, "output")?,
         estimated_cost,
-        loops: loops::count(&module, entry_function) + plan.convolution.map_or(0, |filter| filter.added_loops()),
+        loops: loops::count(&module, entry_function) + added_loops,
         uses_f64: f64_directive.is_some(),
         uses_i64: Validator::new(ValidationFlags::all(), Capabilities::FLOAT64).validate(&module).is_err(),
         source: without_f64(&source),

@@ -20,7 +20,9 @@ pub const RESULT_TALLY_AT: usize = INPUT_TALLY_AT + 2;
 pub const REREADS_AT: usize = RESULT_TALLY_AT + 2;
 /// The rows of the blocks' table that come before their summaries.
 pub const SUMMARY_ROW: usize = 5;
-const POSITION_WORDS: usize = 3;
+/// After a stage's position comes the number of records in its input, for later stages that tap it.
+pub const ARRIVED_WORD: usize = 3;
+const POSITION_WORDS: usize = ARRIVED_WORD + 1;
 /// Keeps the lanes' buffers on cache lines of their own.
 const ALIGN_WORDS: usize = 32;
 

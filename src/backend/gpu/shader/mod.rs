@@ -6,6 +6,7 @@
 
 mod arena;
 mod constants;
+mod gather;
 mod look;
 mod placed;
 mod repeats;

@@ -50,6 +50,7 @@ impl PlacedPipeline {
         let chain = &self.layout.chain;
         let is_unpacked = |shape: &Shape| shape.element().bytes() == 4 * shape.element().words();
         chain.stages.first().is_some_and(|first| !first.is_map())
+            && chain.stages.iter().all(|stage| stage.gather().is_none())
             && layout.host_lead() == layout.windows[0].lead
             && is_unpacked(&chain.input)
             && is_unpacked(chain.slot_output())

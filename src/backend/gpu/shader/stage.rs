@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::Arena;
 use super::constants::{constants, fault_code};
+use super::{Arena, gather};
 use crate::Element;
 use crate::operator::plan::StageKind;
 use crate::operator::summaries::Summaries;
@@ -45,7 +45,10 @@ fn own_prefix(index: usize) -> String {
 
 /// A stage's code without its offsets and sizes. Stages for which this is equal can share one copy of it.
 pub fn code(layout: &Layout, index: usize, form: Form) -> (&str, String) {
-    (&layout.chain.stages[index].wgsl.source, glue(layout, index, 0, form))
+    let stage = &layout.chain.stages[index];
+    // The places of a stage's taps are part of its code, so it shares that with no other.
+    let named = if stage.gather().is_some() { index } else { 0 };
+    (&stage.wgsl.source, format!("{named} {}", glue(layout, index, 0, form)))
 }
 
 /// One copy for all these stages, named for the first. If there are several, `take_turn` chooses among them.
@@ -55,7 +58,8 @@ pub fn wgsl(layout: &Layout, arena: &Arena, sharers: &[usize], form: Form) -> St
     let own = own_prefix(index);
     let engine = engine_prefix(index);
     let turns: Vec<_> = sharers.iter().map(|&sharer| numbers(layout, arena, sharer, form)).collect();
-    let glue = declare(&turns) + &glue(layout, index, index, form);
+    let taps = stage.gather().map(|own| gather::taps(layout, arena, index, own));
+    let glue = declare(&turns) + &glue(layout, index, index, form) + &taps.unwrap_or_default();
 
     let source = layout.device_source(stage) + form.summaries(stage).map_or("", |summaries| &summaries.wgsl);
     let authors = names::declared(&source);
@@ -108,7 +112,7 @@ fn glue(layout: &Layout, index: usize, named: usize, form: Form) -> String {
     glue += include_str!("../../../../shaders/kernel/params.wgsl");
     let _ = writeln!(glue, "alias In = {};\nalias Out = {};", spell(&stage.wgsl.input), spell(&stage.wgsl.output));
     glue += &codec(&stage.wgsl.input, stage.input.element(), &stage.wgsl.output, stage.output.element());
-    glue += &match stage.plan.kind {
+    glue += &match &stage.plan.kind {
         StageKind::Map => format!(
             "fn apply(words: InWords) -> OutWords {{ {own}{RESET}(); return encode({own}map(decode(words))); }}\n"
         ),
@@ -126,6 +130,7 @@ fn glue(layout: &Layout, index: usize, named: usize, form: Form) -> String {
             let entry = if form.summaries(stage).is_some_and(has_own) { "process_round" } else { "process" };
             format!("fn process(slot: Slot) -> u32 {{ {own}{RESET}(); return {own}{entry}(slot); }}\n")
         }
+        StageKind::Gather(own) => gather::process(own),
     };
     if stage.is_map() { glue } else { glue + &workgroup_glue(layout, index, named, form) }
 }
@@ -216,9 +221,13 @@ fn workgroup_glue(layout: &Layout, index: usize, named: usize, form: Form) -> St
         &[
             ("FIXED_RATE", stage.plan.rate().is_some()),
             ("CARRIES_POSITION", layout.sequential && stage.is_positioned()),
+            ("IS_TAPPED", layout.chain.is_tapped(index)),
         ],
     );
     wgsl += include_str!("../../../../shaders/kernel/stage.wgsl");
+    if stage.gather().is_none() {
+        wgsl += "fn new_records(arrived: u32) -> u32 { return arrived; }\n";
+    }
     if stage.plan.atomics.is_some() {
         wgsl += include_str!("../../../../shaders/kernel/atomics.wgsl");
     }

@@ -11,7 +11,7 @@ use crate::operator::{
     Band, Channelize, Convert, Crc32, Fft, Filter, Fir, FmDemod, Ifft, Iir, Magnitude, Matrix, Mel, Reduce, Resample,
     Scan, Shift, Spectrum,
 };
-use crate::{Complex, PipelineBuilder, Record};
+use crate::{Complex, Graph, PipelineBuilder, Record, Shape};
 
 /// A desktop's GPU.
 pub const WIDE: Device = Device { workgroup_bytes: 64 << 10, slot_bytes: DEFAULT_SLOT_BYTES, ..GPU };
@@ -130,7 +130,23 @@ fn signals() -> Vec<Entry> {
         pipelines.into_iter().map(|(name, stages)| Entry { name: name.into(), chains: vec![built(stages)] }).collect();
     let together = [from::<f32>().stage(positive()), from::<f32>().stage(Spectrum::new(4096))];
     entries.push(Entry { name: "filter beside spectrum".into(), chains: together.map(built).into() });
+    entries.push(Entry { name: "graph".into(), chains: vec![graph().fused.chain] });
     entries
+}
+
+/// It has every kind of stage that gathers.
+fn graph() -> Graph {
+    let mut builder = Graph::builder();
+    let bytes = builder.source("bytes", Shape::of::<u8>().with_rate(3.0));
+    let signal = builder.source("signal", Shape::of::<f32>().with_rate(1.0));
+    let sums = builder.stage(signal, Scan::new());
+    let in_step = builder.zip([signal, sums]);
+    let half = builder.stage(sums, Fir::new([1.0]).decimate(2));
+    let restored = builder.stage(half, Resample::new(2, 1));
+    let queued = builder.zip([in_step, restored]);
+    builder.output("bytes", bytes);
+    builder.output("queued", queued);
+    builder.build().unwrap()
 }
 
 #[cfg(feature = "table")]
