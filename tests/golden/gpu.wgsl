@@ -582,7 +582,7 @@ fn cost_of(pipeline: u32, records: u32) -> u32 {
     return cost;
 }
 const HEADER_VECTORS = 4u;
-const HEADER_IN_LANE = 24u;
+const HEADER_IN_LANE = 27u;
 // Copied for each pipeline on a device with a bus. A slot's header crosses together with its first records, and its
 // positions and live parameters are then kept in the lane. So no stage reads the ring, and the seal covers what they use.
 
@@ -718,13 +718,13 @@ const engine1_LEAD = 8u;
 const engine1_RECORD_WORDS = 1u;
 const engine1_INPUT_AT = 64u;
 const engine1_LAST_INPUT = 2071u;
-const engine1_STATE_AT = 14u;
+const engine1_STATE_AT = 15u;
 const engine1_LAST_STATE = 0u;
 const engine1_SCRATCH_AT = 2144u;
 const engine1_LAST_SCRATCH = 0u;
-const engine1_HISTORY_AT = 15u;
+const engine1_HISTORY_AT = 16u;
 const engine1_HISTORY_WORDS = 0u;
-const engine1_POSITION_AT = 16u;
+const engine1_POSITION_AT = 17u;
 const engine1_NEXT_LEAD = 0u;
 const engine1_OUTPUT_AT = 2176u;
 const engine1_OUTPUT_CHANNELS = 1u;
@@ -755,9 +755,10 @@ fn engine1_process(slot: Slot) -> u32 { stage1_ringmill_reset(); return stage1_p
 const engine1_STORED_WORDS = 1u;
 const engine1_FIXED_RATE = true;
 const engine1_CARRIES_POSITION = false;
+const engine1_IS_TAPPED = false;
 // Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
 // the work around a call of `process`. Every index is clamped to the stage's own part of the arena or slot.
-// `decode`, `encode`, `buffered_word`, `words_at`, `store` and `state_base` are generated for the stage's types and place.
+// `decode`, `encode`, `buffered_word`, `words_at`, `store`, `state_base` and `new_records` are generated for the stage's types and place.
 
 var<private> engine1_first_word: u32;
 var<private> engine1_first_output: u32;
@@ -812,7 +813,10 @@ fn engine1_run(job: Job, progress: Progress) -> u32 {
     } else if engine1_CARRIES_POSITION {
         place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u] + engine1_FIRST_DUE, 0u);
     }
-    let records = place.w + progress.records;
+    if engine1_IS_TAPPED && job.thread == 0u {
+        arena[carried_at + 3u] = progress.records;
+    }
+    let records = place.w + engine1_new_records(progress.records);
     let redone = engine1_yielded(place.z, place.w);
     engine1_slot_position = place.xy;
     engine1_first_word = (engine1_LEAD - place.w) * engine1_RECORD_WORDS;
@@ -856,6 +860,7 @@ fn engine1_run(job: Job, progress: Progress) -> u32 {
     }
     return written - redone;
 }
+fn engine1_new_records(arrived: u32) -> u32 { return arrived; }
 fn engine1_state_base() -> u32 { return lane_at; }
 fn engine1_buffered_word(i: u32) -> u32 { return arena[lane_at + engine1_INPUT_AT + i]; }
 fn engine1_words_at(i: i32) -> array<u32, 1>  { return array<u32, 1> (engine1_input_word(i * 1 + 0)); }

@@ -329,7 +329,7 @@ fn cost_of(pipeline: u32, records: u32) -> u32 {
     return cost;
 }
 const pipeline0_HEADER_VECTORS = 1u;
-const pipeline0_HEADER_IN_LANE = 14u;
+const pipeline0_HEADER_IN_LANE = 15u;
 // Copied for each pipeline on a device with a bus. A slot's header crosses together with its first records, and its
 // positions and live parameters are then kept in the lane. So no stage reads the ring, and the seal covers what they use.
 
@@ -485,7 +485,7 @@ fn pipeline0_process_slot(job: Job) -> u32 {
 }
 
 const pipeline1_HEADER_VECTORS = 5u;
-const pipeline1_HEADER_IN_LANE = 29u;
+const pipeline1_HEADER_IN_LANE = 33u;
 // Copied for each pipeline on a device with a bus. A slot's header crosses together with its first records, and its
 // positions and live parameters are then kept in the lane. So no stage reads the ring, and the seal covers what they use.
 
@@ -630,21 +630,21 @@ fn pipeline1_engine0_take_turn(turn: u32) {
     pipeline1_engine0_LAST_INPUT = select(pipeline1_engine0_LAST_INPUT, 1041u, turn >= 2u);
     pipeline1_engine0_LAST_INPUT = select(pipeline1_engine0_LAST_INPUT, 1040u, turn >= 3u);
     pipeline1_engine0_STATE_AT = 9u;
-    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 14u, turn >= 1u);
-    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 19u, turn >= 2u);
-    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 24u, turn >= 3u);
+    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 15u, turn >= 1u);
+    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 21u, turn >= 2u);
+    pipeline1_engine0_STATE_AT = select(pipeline1_engine0_STATE_AT, 27u, turn >= 3u);
     pipeline1_engine0_SCRATCH_AT = 1120u;
     pipeline1_engine0_SCRATCH_AT = select(pipeline1_engine0_SCRATCH_AT, 2208u, turn >= 1u);
     pipeline1_engine0_SCRATCH_AT = select(pipeline1_engine0_SCRATCH_AT, 3296u, turn >= 2u);
     pipeline1_engine0_SCRATCH_AT = select(pipeline1_engine0_SCRATCH_AT, 4384u, turn >= 3u);
     pipeline1_engine0_HISTORY_AT = 10u;
-    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 15u, turn >= 1u);
-    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 20u, turn >= 2u);
-    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 25u, turn >= 3u);
+    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 16u, turn >= 1u);
+    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 22u, turn >= 2u);
+    pipeline1_engine0_HISTORY_AT = select(pipeline1_engine0_HISTORY_AT, 28u, turn >= 3u);
     pipeline1_engine0_POSITION_AT = 11u;
-    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 16u, turn >= 1u);
-    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 21u, turn >= 2u);
-    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 26u, turn >= 3u);
+    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 17u, turn >= 1u);
+    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 23u, turn >= 2u);
+    pipeline1_engine0_POSITION_AT = select(pipeline1_engine0_POSITION_AT, 29u, turn >= 3u);
     pipeline1_engine0_NEXT_LEAD = 3u;
     pipeline1_engine0_NEXT_LEAD = select(pipeline1_engine0_NEXT_LEAD, 2u, turn >= 1u);
     pipeline1_engine0_NEXT_LEAD = select(pipeline1_engine0_NEXT_LEAD, 1u, turn >= 2u);
@@ -683,9 +683,10 @@ fn pipeline1_engine0_process(slot: Slot) -> u32 { pipeline1_stage0_ringmill_rese
 const pipeline1_engine0_STORED_WORDS = 1u;
 const pipeline1_engine0_FIXED_RATE = true;
 const pipeline1_engine0_CARRIES_POSITION = false;
+const pipeline1_engine0_IS_TAPPED = false;
 // Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
 // the work around a call of `process`. Every index is clamped to the stage's own part of the arena or slot.
-// `decode`, `encode`, `buffered_word`, `words_at`, `store` and `state_base` are generated for the stage's types and place.
+// `decode`, `encode`, `buffered_word`, `words_at`, `store`, `state_base` and `new_records` are generated for the stage's types and place.
 
 var<private> pipeline1_engine0_first_word: u32;
 var<private> pipeline1_engine0_first_output: u32;
@@ -740,7 +741,10 @@ fn pipeline1_engine0_run(job: Job, progress: Progress) -> u32 {
     } else if pipeline1_engine0_CARRIES_POSITION {
         place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u] + pipeline1_engine0_FIRST_DUE, 0u);
     }
-    let records = place.w + progress.records;
+    if pipeline1_engine0_IS_TAPPED && job.thread == 0u {
+        arena[carried_at + 3u] = progress.records;
+    }
+    let records = place.w + pipeline1_engine0_new_records(progress.records);
     let redone = pipeline1_engine0_yielded(place.z, place.w);
     pipeline1_engine0_slot_position = place.xy;
     pipeline1_engine0_first_word = (pipeline1_engine0_LEAD - place.w) * pipeline1_engine0_RECORD_WORDS;
@@ -784,6 +788,7 @@ fn pipeline1_engine0_run(job: Job, progress: Progress) -> u32 {
     }
     return written - redone;
 }
+fn pipeline1_engine0_new_records(arrived: u32) -> u32 { return arrived; }
 fn pipeline1_engine0_state_base() -> u32 { return lane_at; }
 fn pipeline1_engine0_buffered_word(i: u32) -> u32 { return arena[lane_at + pipeline1_engine0_INPUT_AT + i]; }
 fn pipeline1_engine0_words_at(i: i32) -> array<u32, 1>  { return array<u32, 1> (pipeline1_engine0_input_word(i * 1 + 0)); }

@@ -426,9 +426,10 @@ fn engine0_process(slot: Slot) -> u32 { stage0_ringmill_reset(); return stage0_p
 const engine0_STORED_WORDS = 1u;
 const engine0_FIXED_RATE = true;
 const engine0_CARRIES_POSITION = false;
+const engine0_IS_TAPPED = false;
 // Copied for each workgroup stage, under that stage's prefix: the functions in interface.wgsl, and
 // the work around a call of `process`. Every index is clamped to the stage's own part of the arena or slot.
-// `decode`, `encode`, `buffered_word`, `words_at`, `store` and `state_base` are generated for the stage's types and place.
+// `decode`, `encode`, `buffered_word`, `words_at`, `store`, `state_base` and `new_records` are generated for the stage's types and place.
 
 var<private> engine0_first_word: u32;
 var<private> engine0_first_output: u32;
@@ -483,7 +484,10 @@ fn engine0_run(job: Job, progress: Progress) -> u32 {
     } else if engine0_CARRIES_POSITION {
         place = vec4u(arena[carried_at], arena[carried_at + 1u], arena[carried_at + 2u] + engine0_FIRST_DUE, 0u);
     }
-    let records = place.w + progress.records;
+    if engine0_IS_TAPPED && job.thread == 0u {
+        arena[carried_at + 3u] = progress.records;
+    }
+    let records = place.w + engine0_new_records(progress.records);
     let redone = engine0_yielded(place.z, place.w);
     engine0_slot_position = place.xy;
     engine0_first_word = (engine0_LEAD - place.w) * engine0_RECORD_WORDS;
@@ -527,6 +531,7 @@ fn engine0_run(job: Job, progress: Progress) -> u32 {
     }
     return written - redone;
 }
+fn engine0_new_records(arrived: u32) -> u32 { return arrived; }
 fn engine0_state_base() -> u32 { return lane_at; }
 fn engine0_buffered_word(i: u32) -> u32 { return inputs[slot_at.x + 32u + i]; }
 fn engine0_words_at(i: i32) -> array<u32, 1>  { return array<u32, 1> (engine0_input_word(i * 1 + 0)); }
