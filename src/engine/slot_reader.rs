@@ -79,7 +79,7 @@ impl SlotReader {
     /// whether the batch has ended.
     #[inline]
     pub fn append_several<T: Pod>(&mut self, shared: &Shared, output: &mut Vec<T>) -> Option<bool> {
-        if !self.mid_batch || !shared.copiers.suit(usize::MAX) || self.merger.is_some() || self.failure.is_some() {
+        if !self.mid_batch || !shared.copiers.are_several() || self.merger.is_some() || self.failure.is_some() {
             return None;
         }
         let results = self.reader.take_several(&shared.copiers, output);

@@ -69,6 +69,12 @@ impl Layout {
         source
     }
 
+    /// The length of [`Layout::device_params`], which take long to compute.
+    pub fn device_param_words(&self, stage: &Stage) -> usize {
+        let load = self.empty_load();
+        stage.plan.params.len() + stage.fft_filter(load).map_or(0, |filter| filter.table_words(load))
+    }
+
     /// A stage's parameters as the kernel has them. The spectra of a filter's taps may follow those.
     pub fn device_params(&self, stage: &Stage) -> Vec<u32> {
         let mut params = stage.plan.params.clone();

@@ -60,18 +60,17 @@ impl Writer {
         let cursor = self.position.cursor;
         let descriptor = slot.descriptor;
         let waiver = ring.sealing.waiver();
-        let area = self.slot_and_staging().0;
-        area[..8].copy_from_slice(&seal::tagged(cursor, descriptor));
-        if ring.visibility == Visibility::Sealed {
-            let seal = match slot.seal {
-                Some(seal) => seal,
-                None if waiver.is_some() => seal::waived(cursor, descriptor),
-                // The mode has changed since the slot was filled.
-                None => seal::of_parts(&ring.geometry.contents, cursor, descriptor, &slot.head, slot.rest),
-            };
-            area[seal::IN_INPUT].copy_from_slice(&seal.to_ne_bytes());
+        if ring.visibility != Visibility::Sealed {
+            self.slot_and_staging().0[..8].copy_from_slice(&seal::tagged(cursor, descriptor));
+            return self.ring_doorbell(descriptor);
         }
-        self.ring_doorbell(descriptor);
+        let seal = match slot.seal {
+            Some(seal) => seal,
+            None if waiver.is_some() => seal::waived(cursor, descriptor),
+            // The mode has changed since the slot was filled.
+            None => seal::of_parts(&ring.geometry.contents, cursor, descriptor, &slot.head, slot.rest),
+        };
+        self.publish_with_seal(descriptor, seal);
     }
 }
 

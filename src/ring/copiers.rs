@@ -18,10 +18,15 @@ impl Copiers {
         Self { threads, pool: OnceLock::new() }
     }
 
+    #[inline]
+    pub fn are_several(&self) -> bool {
+        self.threads > 1
+    }
+
     /// Whether a second thread would gain on this many bytes.
     #[inline]
     pub fn suit(&self, bytes: usize) -> bool {
-        bytes >= 2 * LEAST_BYTES_A_COPIER && self.threads > 1
+        bytes >= 2 * LEAST_BYTES_A_COPIER && self.are_several()
     }
 
     /// The most to copy in one go. No slot is handed on before all of it is done.

@@ -85,12 +85,19 @@ impl Writer {
         } else {
             seal::of_input(contents, cursor, descriptor, if is_staged { staging } else { slot })
         };
+        self.publish_with_seal(descriptor, seal);
+        self.is_staged = waiver.is_none() && ring.input_is_write_combined();
+    }
+
+    /// The slot's records are in place.
+    pub(super) fn publish_with_seal(&mut self, descriptor: Descriptor, seal: u64) {
+        let cursor = self.position.cursor;
+        let slot = self.slot_and_staging().0;
         slot[..8].copy_from_slice(&seal::tagged(cursor, descriptor));
         slot[seal::IN_INPUT].copy_from_slice(&seal.to_ne_bytes());
         #[cfg(test)]
-        ring.spoil_if_asked();
+        self.ring.spoil_if_asked();
         self.ring_doorbell(descriptor);
-        self.is_staged = waiver.is_none() && ring.input_is_write_combined();
     }
 
     #[inline]

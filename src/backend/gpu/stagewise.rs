@@ -58,7 +58,7 @@ fn widen(layout: &mut Layout, gpu: &Gpu, request: &Request) -> Option<String> {
     while slots >= LEAST_SLOTS {
         layout.launch_slots = slots;
         let has_room = (request.slots.is_some() || depth(layout) * stride <= LARGE_RECORD_RING_BYTES)
-            && Arena::new(layout, 0, 0).is_ok_and(|arena| 4 * arena.words(layout) as u64 <= arena_bytes);
+            && Arena::new(layout, 0).is_ok_and(|arena| 4 * arena.words(layout) as u64 <= arena_bytes);
         if !has_room {
             obstacle = Some("more slots would take too much memory: use smaller slots");
         } else if gpu.usable_iterations().is_some_and(|limit| Costs::of(layout).longest_dispatch > limit.into()) {

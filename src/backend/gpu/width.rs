@@ -46,7 +46,7 @@ fn growth(request: &Request, layouts: &[Arc<Layout>]) -> usize {
 
 fn wide_rings(gpu: &Gpu, request: &Request, layouts: &[Arc<Layout>], lanes: usize) -> Option<Vec<Geometry>> {
     let buffer_bytes = gpu.capacity().buffer_bytes.min(MAX_ARENA_BYTES as u64) as usize;
-    let arena_end = |start, layout: &Arc<Layout>| Arena::new(layout, 0, start).ok().map(|arena| arena.end);
+    let arena_end = |start, layout: &Arc<Layout>| Arena::new(layout, start).ok().map(|arena| arena.end);
     let arena_bytes = 4 * layouts.iter().try_fold(0, arena_end)?;
     if arena_bytes > buffer_bytes.min(MAX_ARENA_BYTES / 2) {
         return None;

@@ -74,6 +74,10 @@ impl Convolution {
         Partitions::new(self, load).map_or_else(Vec::new, |partitions| partitions.tables(bytemuck::cast_slice(taps)))
     }
 
+    pub fn table_words(self, load: Load) -> usize {
+        Partitions::new(self, load).map_or(0, |partitions| partitions.table_words())
+    }
+
     /// The taps of the longest phase.
     fn phase_taps(self) -> usize {
         // A factor of zero is refused once the plan is checked.

@@ -71,6 +71,11 @@ impl Partitions {
         2 * size * filter.down * parts(filter, size)
     }
 
+    /// The length of [`Partitions::tables`].
+    pub fn table_words(&self) -> usize {
+        1 + self.size + 2 * self.filter.down * parts(self.filter, self.size) * self.size
+    }
+
     /// The gain, the twiddles and the terms' spectra, computed in double precision.
     pub fn tables(&self, taps: &[f32]) -> Vec<u32> {
         let &Self { filter, size, .. } = self;

@@ -6,8 +6,8 @@ use wgpu::Features;
 
 use super::context::{Gpu, MAPPING_FEATURES};
 use super::instance::{self, DeviceOwner};
-use super::plan::{Hardware, Tuning};
-use super::{extensions, loop_limit};
+use super::plan::Hardware;
+use super::{extensions, loop_limit, multiprocessors};
 use crate::error::error;
 use crate::{GpuKind, Result};
 
@@ -18,14 +18,14 @@ impl Gpu {
 
     /// Opens the adapter with the plan of another kind of GPU. Also gives a note, if it lowers any of that plan's limits.
     pub fn open_like(adapter: &wgpu::Adapter, kind: GpuKind) -> Result<(Self, Option<String>)> {
-        let plan = Hardware::of(&adapter.get_info(), adapter.features(), &adapter.limits()).plan_like(kind);
+        let hardware = Hardware::of(&adapter.get_info(), adapter.features(), &adapter.limits());
         let mut gpu = Self::open_by(adapter, |mut wanted| {
-            plan.capacity.lower(&mut wanted.required_limits);
+            hardware.plan_like(kind).capacity.lower(&mut wanted.required_limits);
             extensions::request_device(adapter, wanted)
         })?;
-        // Only the open device tells how many workgroups it runs at once.
-        let concurrent_groups = plan.tuning.max_groups.min(gpu.tuning.max_groups);
-        gpu.tuning = Tuning { concurrent_groups, ..plan.tuning };
+        // Only the open device tells its multiprocessors, on which its limits do not depend.
+        let plan = Hardware { multiprocessors: multiprocessors::count(&gpu.device), ..hardware }.plan_like(kind);
+        gpu.tuning = plan.tuning;
         gpu.shortcuts = plan.shortcuts;
         gpu.subgroup = plan.subgroup;
         let mut lowered = plan.lowered;

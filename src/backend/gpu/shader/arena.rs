@@ -88,14 +88,14 @@ fn table_words(layout: &Layout) -> usize {
 }
 
 impl Arena {
-    pub fn new(layout: &Layout, first_cursor: u32, start: usize) -> Result<Self> {
+    /// It only has its places, until [`Arena::fill`] gives it contents.
+    pub fn new(layout: &Layout, start: usize) -> Result<Self> {
         let chain = &layout.chain;
         let mut stages = vec![StageSpans::default(); chain.stages.len() + 1];
         let mut shared = start;
         let mut in_lane = REREADS_AT + 1;
-        let params: Vec<_> = chain.stages.iter().map(|stage| layout.device_params(stage)).collect();
-        for ((stage, spans), params) in chain.stages.iter().zip(&mut stages).zip(&params) {
-            spans.params = take(&mut shared, params.len());
+        for (stage, spans) in chain.stages.iter().zip(&mut stages) {
+            spans.params = take(&mut shared, layout.device_param_words(stage));
             spans.state = take(&mut in_lane, stage.plan.state.len());
             spans.history = take(&mut in_lane, layout.carried_words(stage));
             spans.position = take(&mut in_lane, POSITION_WORDS);
@@ -137,11 +137,6 @@ impl Arena {
             words >> 18,
             MAX_ARENA_BYTES >> 20
         );
-
-        let mut initial: Vec<_> =
-            (0..layout.lanes).map(|lane| (lanes_at + lane * lane_words + CURSOR_AT, vec![first_cursor])).collect();
-        let fixed = chain.stages.iter().zip(&stages).zip(params).filter(|((stage, _), _)| stage.live_as.is_none());
-        initial.extend(fixed.map(|((_, spans), params)| (spans.params.at, params)));
         Ok(Self {
             stages,
             lanes_at,
@@ -151,8 +146,21 @@ impl Arena {
             lane_atomics,
             table_at,
             end,
-            initial,
+            initial: Vec::new(),
         })
+    }
+
+    /// Gives it each lane's cursor, and the parameters that never change.
+    pub fn fill(&mut self, layout: &Layout, first_cursor: u32) {
+        for lane in 0..layout.lanes {
+            self.initial.push((self.lanes_at + lane * self.lane_words + CURSOR_AT, vec![first_cursor]));
+        }
+        for (stage, spans) in layout.chain.stages.iter().zip(&self.stages).filter(|(stage, _)| stage.live_as.is_none())
+        {
+            let params = layout.device_params(stage);
+            assert_eq!(params.len().max(1), spans.params.words);
+            self.initial.push((spans.params.at, params));
+        }
     }
 
     /// With its atomic words, if it is alone in its kernel.

@@ -21,7 +21,8 @@ pub struct PlacedPipeline {
 impl PlacedPipeline {
     /// Its part of the arena starts at word `at`. With nothing `carried`, the stream starts afresh.
     pub fn new(layout: &Arc<Layout>, geometry: Geometry, at: usize, carried: Option<&[Carried]>) -> Result<Self> {
-        let mut arena = Arena::new(layout, geometry.first_cursor, at)?;
+        let mut arena = Arena::new(layout, at)?;
+        arena.fill(layout, geometry.first_cursor);
         if layout.sequential {
             arena.resume(layout, carried.unwrap_or(&layout.chain.starting_at(0)));
         }
