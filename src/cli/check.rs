@@ -134,7 +134,7 @@ fn signal(args: &Args, file: PipelineFile) -> Result<Explanation> {
 /// With no input to say, the samples are of the first type that the pipeline takes.
 fn build_signal(
     source: &SourceArgs,
-    mut file: PipelineFile,
+    file: PipelineFile,
     notes: &mut Vec<String>,
 ) -> Result<(PipelineFile, Pipeline<u8, u8>)> {
     let format = AnyFormat::signal(source.input_format)?;
@@ -149,7 +149,7 @@ fn build_signal(
     let mut built = file.build(file.input.shape(Element::F32));
     for element in [Element::Complex, Element::U8, Element::I16, Element::I32, Element::U32] {
         if built.is_err() {
-            built = PipelineFile::read(&source.pipeline)?.build(file.input.shape(element)).or(built);
+            built = file.build(file.input.shape(element)).or(built);
         }
     }
     let pipeline =

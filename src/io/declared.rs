@@ -6,10 +6,10 @@ use crate::{Element, Result, Shape};
 /// What `[input]` says of the signal.
 #[derive(Clone, Copy, Default)]
 pub struct Declared {
-    pub(super) rate: Option<f64>,
-    pub(super) channels: Option<usize>,
+    pub rate: Option<f64>,
+    pub channels: Option<usize>,
     /// Whether a WAV file's two channels are the parts of one complex channel.
-    pub(super) is_iq: bool,
+    pub is_iq: bool,
 }
 
 impl Declared {

@@ -80,7 +80,7 @@ fn read_table(path: &Path, original: &Path) -> Result<()> {
 
 fn read_pipeline(path: &Path) -> Result<()> {
     match Parsed::read(path, false)?.0 {
-        Parsed::Signal(mut file) => file.build(Shape::of::<f32>().with_rate(48_000.0)).map(drop),
+        Parsed::Signal(file) => file.build(Shape::of::<f32>().with_rate(48_000.0)).map(drop),
         Parsed::Table(mut file) => {
             let mut reader = Reader::open(Some(&path.with_file_name("plain.csv")), None, &file.reading)?;
             let query = file.build(reader.schema())?;

@@ -1,4 +1,4 @@
-//! Pipeline files: an optional `[input]` table, then `[[stage]]` tables in order.
+//! Pipeline files: an optional `[input]` table or `[[source]]` tables, then `[[stage]]` tables in order.
 
 #[cfg(feature = "workloads")]
 mod applications;
@@ -7,30 +7,33 @@ mod channels;
 mod op;
 mod query;
 mod reading;
+mod signal;
+mod sources;
 mod spectra;
 mod stages;
 mod starter;
 mod table;
 mod wgsl;
+mod wiring;
 
 pub use query::QueryFile;
+pub use signal::PipelineFile;
 pub use starter::starter;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use toml::de::DeTable;
 
 use super::declared::Declared;
-use super::{numbers, url};
-use crate::error::{Excerpt, error};
+use super::limits::files::{MAX_PIPELINE_BYTES, MAX_TEXT_BYTES};
+use super::url;
+use crate::Result;
+use crate::error::{ensure, error};
 use crate::operator::Operator;
-use crate::{Error, Pipeline, Result, Shape};
-use op::Code;
 use table::{Table, Text};
 
 /// The keys of a stage that may name a file.
-const FILE_KEYS: [&str; 8] = ["table", "file", "taps", "sos", "imag", "weights", "params", "state"];
+pub const FILE_KEYS: [&str; 8] = ["table", "file", "taps", "sos", "imag", "weights", "params", "state"];
 
 /// A pipeline file is for one of two kinds of stream.
 pub enum Parsed {
@@ -42,34 +45,91 @@ impl Parsed {
     /// Also gives the files that its stages read. If none of its words tells its kind, `presumes_table` does.
     pub fn read(path: &Path, presumes_table: bool) -> Result<(Self, Vec<PathBuf>)> {
         url::refuse(path, url::DOWNLOAD)?;
-        let file = Text {
-            origin: path.display().to_string(),
-            text: super::read_text_within(path, crate::io::limits::files::MAX_PIPELINE_BYTES)?.into(),
-        };
+        let text = super::read_text_within(path, MAX_PIPELINE_BYTES)?.into();
+        Self::parse(&Text { origin: path.display().to_string(), text }, path.parent().unwrap_or(path), presumes_table)
+    }
+
+    /// The same for text that a program made, which errors call `origin`. It may have long lists written out.
+    pub fn from_text(text: &str, origin: &str, folder: &Path, presumes_table: bool) -> Result<Self> {
+        Ok(Self::parse(&given_text(text, origin)?, folder, presumes_table)?.0)
+    }
+
+    fn parse(file: &Text, folder: &Path, presumes_table: bool) -> Result<(Self, Vec<PathBuf>)> {
         let root = DeTable::parse(&file.text).map_err(|cause| file.syntax_error(&cause))?;
-        let root = Table { file: &file, span: 0..0, entries: root.get_ref() };
-        root.allow_only(&["input", "stage"])?;
+        let root = Table { file, span: 0..0, entries: root.get_ref() };
+        root.allow_only(&["input", "source", "stage"])?;
         let input =
             root.get("input").map(|value| value.table().ok_or_else(|| value.expected("a table, written [input]")));
         let input = input.transpose()?;
-        let stages = root.get("stage").map_or(Ok(Vec::new()), |value| {
-            let tables = value.list().and_then(|items| items.iter().map(|item| item.table()).collect());
-            tables.ok_or_else(|| value.expected("written [[stage]], with two brackets, above each stage"))
-        })?;
+        let sources = tables(&root, "source")?;
+        let stages = tables(&root, "stage")?;
 
-        let folder = path.parent().unwrap_or(path);
         let names = stages.iter().flat_map(|stage| FILE_KEYS.iter().filter_map(|key| stage.get(key)?.text().ok()));
         let mut named_files: Vec<_> = names.map(|name| folder.join(name)).collect();
         // Most windows are named for their formula.
         let windows = stages.iter().filter_map(|stage| stage.get("window")?.text().ok());
         named_files.extend(windows.map(|name| folder.join(name)).filter(|path| path.is_file()));
-        let parsed = if is_for_tables(input.as_ref(), &stages).unwrap_or(presumes_table) {
-            Self::Table(Box::new(QueryFile::parse(&file, input, stages, folder)?))
+        let parsed = if is_for_tables(input.as_ref().or(sources.first()), &stages).unwrap_or(presumes_table) {
+            if let Some(source) = sources.first() {
+                return Err(file.error(source.span.clone(), "a pipeline for tables has one source: write [input]"));
+            }
+            Self::Table(Box::new(QueryFile::parse(file, input, stages, folder)?))
         } else {
-            Self::Signal(PipelineFile::parse(&file, input, stages, folder)?)
+            Self::Signal(PipelineFile::parse(file, input.as_ref(), &sources, &stages, folder)?)
         };
         Ok((parsed, named_files))
     }
+
+    fn signal(self, origin: impl std::fmt::Display) -> Result<PipelineFile> {
+        match self {
+            Self::Signal(file) => Ok(file),
+            Self::Table(_) => Err(error!(Options, "{origin} is for tables: name a pipeline for a signal")),
+        }
+    }
+}
+
+/// For where only a signal will do.
+impl PipelineFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Parsed::read(path, false)?.0.signal(path.display())
+    }
+
+    pub fn from_text(text: &str, origin: &str, folder: &Path) -> Result<Self> {
+        Parsed::from_text(text, origin, folder, false)?.signal(origin)
+    }
+}
+
+/// The operator of a text that has one signal stage's keys, with or without its header.
+pub fn operator(text: &str, origin: &str, folder: &Path) -> Result<Box<dyn Operator + Send + Sync>> {
+    let file = &given_text(text, origin)?;
+    let root = DeTable::parse(&file.text).map_err(|cause| file.syntax_error(&cause))?;
+    let root = Table { file, span: 0..0, entries: root.get_ref() };
+    let stages = tables(&root, "stage")?;
+    let stage = match &stages[..] {
+        [] => &root,
+        [stage] => root.allow_only(&["stage"]).map(|()| stage)?,
+        [_, second, ..] => return Err(file.error(second.span.clone(), "only one stage can be given here")),
+    };
+    let no_operator = || file.error(stage.span.clone(), "a `zip` has no parameters, so it cannot be retuned");
+    Ok(stages::parse(stage, folder)?.ok_or_else(no_operator)?.0)
+}
+
+fn given_text(text: &str, origin: &str) -> Result<Text> {
+    ensure!(
+        text.len() as u64 <= MAX_TEXT_BYTES,
+        Pipeline,
+        "{origin} is over {} MiB: put its long lists in files",
+        MAX_TEXT_BYTES >> 20
+    );
+    Ok(Text { origin: origin.into(), text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n").into() })
+}
+
+/// The tables that are written `[[key]]`.
+fn tables<'a>(root: &Table<'a>, key: &'a str) -> Result<Vec<Table<'a>>> {
+    root.get(key).map_or(Ok(Vec::new()), |value| {
+        let tables = value.list().and_then(|items| items.iter().map(|item| item.table()).collect());
+        tables.ok_or_else(|| value.expected(&format!("written [[{key}]], with two brackets, above each {key}")))
+    })
 }
 
 /// Goes by the keys of `[input]`, and else by the first `op` that is known.
@@ -85,94 +145,5 @@ fn is_for_tables(input: Option<&Table>, tables: &[Table]) -> Option<bool> {
                 stages::ops().iter().any(|(name, _)| *name == op).then_some(false)
             }
         }),
-    }
-}
-
-/// A file for a signal, whose keys and values are sound. Types are checked once the input's shape is known.
-pub struct PipelineFile {
-    pub input: Declared,
-    file: Text,
-    operators: Vec<Box<dyn Operator>>,
-    /// Where each stage's `op`, and its WGSL, were written.
-    places: Vec<(Range<usize>, Code)>,
-    /// Each stage whose taps are a recording, with the rate of that.
-    recorded_taps: Vec<(usize, f64)>,
-}
-
-impl PipelineFile {
-    /// For where only a signal will do.
-    pub fn read(path: &Path) -> Result<Self> {
-        match Parsed::read(path, false)?.0 {
-            Parsed::Signal(file) => Ok(file),
-            Parsed::Table(_) => Err(error!(Options, "{} is for tables: name a pipeline for a signal", path.display())),
-        }
-    }
-
-    fn parse(file: &Text, declared: Option<Table>, tables: Vec<Table>, folder: &Path) -> Result<Self> {
-        let mut input = Declared::default();
-        if let Some(table) = declared {
-            table.allow_only(&Declared::KEYS)?;
-            let positive = |rate: table::Value| {
-                rate.number()
-                    .ok()
-                    .filter(|&hz| hz > 0.0)
-                    .ok_or_else(|| rate.expected("a number of Hz above 0, with no quotes"))
-            };
-            input.rate = table.get("rate").map(positive).transpose()?;
-            input.channels = table.get("channels").map(|channels| channels.count()).transpose()?;
-            input.is_iq = table.get("iq").map_or(Ok(false), |iq| iq.flag())?;
-            // The file's two channels are the stream's one, so either count is right.
-            if input.is_iq && input.channels == Some(2) {
-                input.channels = Some(1);
-            }
-        }
-        #[cfg(feature = "workloads")]
-        if input.channels.is_none() {
-            input.channels = tables.first().and_then(applications::channels);
-        }
-        let mut operators = Vec::new();
-        let mut places = Vec::new();
-        let mut recorded_taps = Vec::new();
-        for table in tables {
-            let taps = table.get("taps").and_then(|taps| taps.text().ok());
-            recorded_taps
-                .extend(taps.and_then(|name| numbers::rate(&folder.join(name))).map(|rate| (places.len(), rate)));
-            let (operator, code) = stages::parse(&table, folder)?;
-            operators.push(operator);
-            places.push((table.require("op")?.raw.span(), code));
-        }
-        Ok(Self { input, file: file.clone(), operators, places, recorded_taps })
-    }
-
-    pub fn build(&mut self, input: Shape) -> Result<Pipeline<u8, u8>> {
-        let builder =
-            self.operators.drain(..).fold(Pipeline::untyped(input), |builder, operator| builder.stage(operator));
-        builder.build().map_err(|error| self.locate(error))
-    }
-
-    /// What is allowed in the pipeline that was built, but probably not meant.
-    pub fn notes(&self, pipeline: &Pipeline<u8, u8>) -> Vec<String> {
-        let note = |&(index, recorded): &(usize, f64)| {
-            let rate = pipeline.chain.stages[index].input.rate().filter(|rate| rate.round() != recorded)?;
-            Some(format!(
-                "the taps of stage {} were recorded at {recorded} Hz and are applied at {rate} Hz, which shifts their \
-                 response: resample them first",
-                index + 1
-            ))
-        };
-        self.recorded_taps.iter().filter_map(note).collect()
-    }
-
-    /// Makes an error about a stage point at the line where its user wrote it.
-    pub fn locate(&self, error: Error) -> Error {
-        let Some((op, code)) = error.stage().and_then(|index| self.places.get(index)) else { return error };
-        let excerpt = match (error.excerpt().cloned(), code) {
-            (Some(Excerpt { span, label, .. }), Code::File(wgsl)) => Excerpt { label, ..wgsl.excerpt(span) },
-            (Some(Excerpt { span, label, .. }), Code::Inline(string)) => {
-                Excerpt { label, ..self.file.excerpt_in_string(string, &span) }
-            }
-            _ => self.file.excerpt(op.clone()),
-        };
-        error.at(excerpt)
     }
 }

@@ -19,6 +19,7 @@ pub const TYPES: [(&str, Element); 7] = [
 ];
 
 /// Where a stage's WGSL was written.
+#[derive(Clone)]
 pub enum Code {
     None,
     /// The span of a string in the pipeline file.
@@ -26,13 +27,15 @@ pub enum Code {
     File(Text),
 }
 
-pub type ParsedStage = Result<(Box<dyn Operator>, Code)>;
+pub type AnyOperator = Box<dyn Operator + Send + Sync>;
+pub type ParsedStage = Result<(AnyOperator, Code)>;
 type Parser = fn(&Table, &Path) -> ParsedStage;
 
-/// An `op`, with its keys and its parser.
-pub type Op = (&'static str, (&'static [&'static str], Parser));
+/// The keys of an `op`, and its parser.
+pub type Syntax = (&'static [&'static str], Parser);
+pub type Op = (&'static str, Syntax);
 
-pub fn plain(operator: impl Operator + 'static) -> ParsedStage {
+pub fn plain(operator: impl Operator + Send + Sync + 'static) -> ParsedStage {
     Ok((Box::new(operator), Code::None))
 }
 

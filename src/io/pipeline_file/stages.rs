@@ -4,17 +4,18 @@ use std::path::Path;
 
 use super::arrays::rows;
 use super::channels;
-use super::op::{Op, ParsedStage, TYPES, plain};
+use super::op::{AnyOperator, Code, Op, ParsedStage, Syntax, TYPES, plain};
 use super::table::Table;
-use super::wgsl;
+use super::{wgsl, wiring};
 use crate::Result;
 use crate::operator::{Band, Convert, Crc32, FmDemod, Iir, Magnitude, Reduce, Resample, Scan, Shift};
 
-pub fn ops() -> Vec<Op> {
+/// A `zip` is no operator, so it has neither keys of its own nor a parser.
+pub fn ops() -> Vec<(&'static str, Option<Syntax>)> {
     let ops = OPS.iter().chain(&super::spectra::OPS);
     #[cfg(feature = "workloads")]
     let ops = ops.chain(super::applications::OPS);
-    ops.copied().collect()
+    ops.map(|&(name, syntax)| (name, Some(syntax))).chain([(wiring::ZIP, None)]).collect()
 }
 
 const OPS: [Op; 16] = [
@@ -36,18 +37,28 @@ const OPS: [Op; 16] = [
     ("fm-demod", (&["deviation"], |table, _| plain(FmDemod::new(table.require("deviation")?.number()?)))),
 ];
 
+/// What every stage may have, beside `op`.
+const COMMON_KEYS: [&str; 3] = ["name", "from", "live"];
 const BAND_KEYS: &[&str] = &["cutoff", "transition", "decimate"];
 
-/// `folder` is where the files that the stage names are looked for.
-pub fn parse(table: &Table, folder: &Path) -> ParsedStage {
+/// `folder` is where the files that the stage names are looked for. A `zip` gives `None`.
+pub fn parse(table: &Table, folder: &Path) -> Result<Option<(AnyOperator, Code)>> {
+    let allow = |keys: &[&str]| table.allow_only(&[&["op"], keys, &COMMON_KEYS].concat());
     if table.get("op").is_none() {
-        table.allow_only(
-            &ops().iter().flat_map(|(_, (keys, _))| keys.iter().copied()).chain(["op"]).collect::<Vec<_>>(),
-        )?;
+        allow(&ops().iter().filter_map(|(_, syntax)| *syntax).flat_map(|(keys, _)| keys).copied().collect::<Vec<_>>())?;
     }
-    let (keys, parser) = table.require("op")?.one_of(&ops())?;
-    table.allow_only(&[&["op"], keys].concat())?;
-    parser(table, folder)
+    let (keys, parser) = table.require("op")?.one_of(&ops())?.unzip();
+    allow(keys.unwrap_or_default())?;
+    parser.map(|parser| parser(table, folder)).transpose()
+}
+
+/// The channels that a stage's records must have, which the source that it reads then need not repeat.
+#[cfg(feature = "workloads")]
+pub use super::applications::channels as required_channels;
+
+#[cfg(not(feature = "workloads"))]
+pub fn required_channels(_: &Table) -> Option<usize> {
+    None
 }
 
 fn convert(table: &Table, _: &Path) -> ParsedStage {

@@ -75,8 +75,8 @@ pub struct Table<'a> {
 }
 
 /// The end of a sentence about a word that is not one of `known`.
-fn suggestion(word: &str, known: &[&str]) -> String {
-    let likeness = |candidate: &str| likeness(&word.to_lowercase(), candidate);
+pub fn suggestion(word: &str, known: &[&str]) -> String {
+    let likeness = |candidate: &str| likeness(&word.to_lowercase(), &candidate.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) => format!("the nearest is `{nearest}` (known: {})", known.join(", ")),
         None => "there are none here".into(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::arrays;
-use super::op::{Code, ParsedStage, TYPES, from_file};
+use super::op::{AnyOperator, Code, ParsedStage, TYPES, from_file};
 use super::table::{Table, Text, Value};
 use crate::error::{Excerpt, error};
 use crate::io::limits::files::MAX_NUMBERS;
@@ -42,7 +42,7 @@ pub fn parse(table: &Table, folder: &Path) -> ParsedStage {
     refuse_other_kinds_keys(table, kind)?;
     let cost = table.get("cost").map(|cost| cost.count()).transpose()?.map(|cost| cost as u64);
     let params = table.get("params").map_or(Ok(Vec::new()), |params| arrays::words(params, folder))?;
-    let operator: Box<dyn Operator> = match kind {
+    let operator: AnyOperator = match kind {
         Kind::Map => {
             let map = Map::to(table.require("output")?.one_of(&TYPES)?, &source).params(&params);
             Box::new(cost.into_iter().fold(map, Map::cost))

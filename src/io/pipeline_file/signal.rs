@@ -1,0 +1,199 @@
+//! Pipeline files for signals.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::op::Code;
+use super::table::{Table, Text, suggestion};
+use super::wiring::{self, Stream};
+use super::{sources, stages};
+use crate::error::{Excerpt, ensure, error};
+use crate::io::declared::Declared;
+use crate::io::numbers;
+use crate::operator::{Operator, Plan};
+use crate::{Error, Pipeline, Result, Shape};
+
+/// A file for a signal, whose keys, values and names are sound. Types are checked once the sources' shapes are known.
+#[derive(Clone)]
+pub struct PipelineFile {
+    /// What the first source declares.
+    pub input: Declared,
+    file: Text,
+    sources: Vec<(String, Declared)>,
+    stages: Vec<WrittenStage>,
+}
+
+/// One `[[stage]]` table.
+#[derive(Clone)]
+pub struct WrittenStage {
+    pub name: Option<String>,
+    pub from: Vec<Stream>,
+    /// A zip has none.
+    operator: Option<SharedOperator>,
+    is_live: bool,
+    /// What an error about the stage points at, unless it is about its WGSL.
+    span: Range<usize>,
+    code: Code,
+    /// The rate of its taps, if they are a recording.
+    taps_rate: Option<f64>,
+}
+
+/// Lets a file be built many times.
+#[derive(Clone)]
+struct SharedOperator(Arc<dyn Operator + Send + Sync>);
+
+impl Operator for SharedOperator {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn plan(&self, input: &Shape) -> Result<Plan> {
+        self.0.plan(input)
+    }
+}
+
+impl WrittenStage {
+    /// The stage has no name and reads nothing yet.
+    fn parse(table: &Table, folder: &Path) -> Result<Self> {
+        let (operator, code) = stages::parse(table, folder)?.unzip();
+        let op = table.require("op")?;
+        let blamed = if operator.is_some() { op } else { table.require("from")? };
+        let taps = table.get("taps").and_then(|taps| taps.text().ok());
+        let is_live = table.get("live").map_or(Ok(false), |live| live.flag())?;
+        if is_live && operator.is_none() {
+            return Err(table.require("live")?.expected("left out: a `zip` has no parameters"));
+        }
+        if is_live && table.get("name").is_none() {
+            return Err(table.require("live")?.expected("beside a `name`, by which the stage is retuned"));
+        }
+        Ok(Self {
+            name: None,
+            from: Vec::new(),
+            operator: operator.map(|operator| SharedOperator(operator.into())),
+            is_live,
+            span: blamed.raw.span(),
+            code: code.unwrap_or(Code::None),
+            taps_rate: taps.and_then(|name| numbers::rate(&folder.join(name))),
+        })
+    }
+}
+
+impl PipelineFile {
+    pub(super) fn parse(
+        file: &Text,
+        input: Option<&Table>,
+        source_tables: &[Table],
+        tables: &[Table],
+        folder: &Path,
+    ) -> Result<Self> {
+        let mut sources = sources::parse(input, source_tables)?;
+        if let ([_, second, ..], []) = (source_tables, tables) {
+            return Err(file.error(second.span.clone(), "nothing joins these sources: add a stage, such as a `zip`"));
+        }
+        let mut stages = tables.iter().map(|table| WrittenStage::parse(table, folder)).collect::<Result<Vec<_>>>()?;
+        let source_names: Vec<_> = sources.iter().map(|(name, _)| name.as_str()).collect();
+        let wires = wiring::parse(&source_names, source_tables, tables)?;
+        for ((stage, wires), table) in stages.iter_mut().zip(wires).zip(tables) {
+            if let [Stream::Source(index)] = wires.from[..] {
+                let declared = &mut sources[index].1;
+                declared.channels = declared.channels.or(stages::required_channels(table));
+            }
+            stage.name = wires.name;
+            stage.from = wires.from;
+        }
+        Ok(Self { input: sources[0].1, file: file.clone(), sources, stages })
+    }
+
+    /// Each source with its name. A file with no `[[source]]` has one, named `input`.
+    pub fn sources(&self) -> &[(String, Declared)] {
+        &self.sources
+    }
+
+    /// The names of the stages that have one.
+    pub fn stage_names(&self) -> Vec<&str> {
+        self.stages.iter().filter_map(|stage| stage.name.as_deref()).collect()
+    }
+
+    /// The named stages that nothing reads, and the last one, which is `None` if it has no name.
+    pub fn default_outputs(&self) -> Vec<Option<&str>> {
+        let named = self.unread_stages().filter_map(|index| self.stages[index].name.as_deref());
+        let last = self.stages.last().and_then(|stage| stage.name.as_deref());
+        named.map(Some).chain([last]).collect()
+    }
+
+    /// The stages before the last that no other reads.
+    fn unread_stages(&self) -> impl Iterator<Item = usize> {
+        let read: HashSet<_> = self.stages.iter().flat_map(|stage| &stage.from).collect();
+        (0..self.stages.len().saturating_sub(1)).filter(move |&index| !read.contains(&Stream::Stage(index)))
+    }
+
+    fn find_stage(&self, name: &str) -> Result<usize> {
+        self.stages.iter().position(|stage| stage.name.as_deref() == Some(name)).ok_or_else(|| {
+            let names = self.stage_names();
+            let remedy = if names.is_empty() { "give a stage that `name`".into() } else { suggestion(name, &names) };
+            error!(Options, "no stage of {} is named {name:?}: {remedy}", self.file.origin)
+        })
+    }
+
+    /// Lets the parameters of the stage with this name be changed while a stream runs.
+    pub fn make_live(&mut self, name: &str) -> Result<()> {
+        let index = self.find_stage(name)?;
+        let stage = &mut self.stages[index];
+        if stage.operator.is_none() {
+            return Err(self.file.error(stage.span.clone(), "a `zip` has no parameters, so it cannot be live"));
+        }
+        stage.is_live = true;
+        Ok(())
+    }
+
+    /// Whether there is one source, and each stage reads the one above it.
+    pub fn is_chain(&self) -> bool {
+        let above = std::iter::once(Stream::Source(0)).chain((0..).map(Stream::Stage));
+        self.sources.len() == 1 && self.stages.iter().zip(above).all(|(stage, above)| stage.from == [above])
+    }
+
+    /// From the only source to the last stage.
+    pub fn build(&self, input: Shape) -> Result<Pipeline<u8, u8>> {
+        ensure!(self.is_chain(), Pipeline, "{} has branches or several sources, which need a graph", self.file.origin);
+        let mut builder = Pipeline::untyped(input);
+        for stage in &self.stages {
+            builder = match (stage.operator.clone(), &stage.name) {
+                (Some(operator), Some(name)) if stage.is_live => builder.live_stage(name, operator),
+                (Some(operator), _) => builder.stage(operator),
+                (None, _) => builder,
+            };
+        }
+        builder.build().map_err(|error| self.locate(error))
+    }
+
+    /// What is allowed in the pipeline that was built, but probably not meant.
+    pub fn notes(&self, pipeline: &Pipeline<u8, u8>) -> Vec<String> {
+        let note = |(index, stage): (usize, &WrittenStage)| {
+            let recorded = stage.taps_rate?;
+            let rate = pipeline.chain.stages[index].input.rate().filter(|rate| rate.round() != recorded)?;
+            Some(format!(
+                "the taps of stage {} were recorded at {recorded} Hz and are applied at {rate} Hz, which shifts their \
+                 response: resample them first",
+                index + 1
+            ))
+        };
+        self.stages.iter().enumerate().filter_map(note).collect()
+    }
+
+    /// Makes an error about a stage point at the line where its user wrote it.
+    pub fn locate(&self, error: Error) -> Error {
+        let Some(stage) = error.stage().and_then(|index| self.stages.get(index)) else { return error };
+        let excerpt = match (error.excerpt().cloned(), &stage.code) {
+            // It has been located before.
+            (Some(excerpt), _) if Arc::ptr_eq(&excerpt.text, &self.file.text) => excerpt,
+            (Some(Excerpt { span, label, .. }), Code::File(wgsl)) => Excerpt { label, ..wgsl.excerpt(span) },
+            (Some(Excerpt { span, label, .. }), Code::Inline(string)) => {
+                Excerpt { label, ..self.file.excerpt_in_string(string, &span) }
+            }
+            _ => self.file.excerpt(stage.span.clone()),
+        };
+        error.at(excerpt)
+    }
+}

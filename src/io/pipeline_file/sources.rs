@@ -1,0 +1,43 @@
+//! What a signal's file says of its inputs: one `[input]`, or several `[[source]]` tables.
+
+use super::table::{Table, Value};
+use super::wiring;
+use crate::Result;
+use crate::io::declared::Declared;
+
+/// The name of the source that `[input]` describes.
+pub const INPUT: &str = "input";
+
+/// Each source with its name. There is always at least one.
+pub fn parse(input: Option<&Table>, sources: &[Table]) -> Result<Vec<(String, Declared)>> {
+    match (input, sources) {
+        (None, []) => Ok(vec![(INPUT.into(), Declared::default())]),
+        (Some(input), []) => {
+            input.allow_only(&Declared::KEYS)?;
+            Ok(vec![(INPUT.into(), declared(input)?)])
+        }
+        (None, _) => sources.iter().map(source).collect(),
+        (Some(input), _) => Err(input.file.error(
+            input.span.clone(),
+            "a file has either [input] or [[source]] tables: make this one a [[source]] with `name = \"input\"`",
+        )),
+    }
+}
+
+fn source(table: &Table) -> Result<(String, Declared)> {
+    table.allow_only(&[&["name"][..], &Declared::KEYS].concat())?;
+    let name = table.get("name").ok_or_else(|| table.file.error(table.span.clone(), "this source needs a `name`"))?;
+    Ok((wiring::name(name)?.into(), declared(table)?))
+}
+
+fn declared(table: &Table) -> Result<Declared> {
+    let positive = |rate: Value| {
+        rate.number().ok().filter(|&hz| hz > 0.0).ok_or_else(|| rate.expected("a number of Hz above 0, with no quotes"))
+    };
+    let rate = table.get("rate").map(positive).transpose()?;
+    let channels = table.get("channels").map(|channels| channels.count()).transpose()?;
+    let is_iq = table.get("iq").map_or(Ok(false), |iq| iq.flag())?;
+    // The file's two channels are the stream's one, so either count is right.
+    let channels = if is_iq && channels == Some(2) { Some(1) } else { channels };
+    Ok(Declared { rate, channels, is_iq })
+}
