@@ -25,6 +25,9 @@ mod backend;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod embed;
 mod engine;
 mod error;
 #[cfg(feature = "cli")]

@@ -62,7 +62,7 @@ impl SignalEngine {
 }
 
 impl<'a> SignalJob<'a> {
-    pub fn new(args: &'a Args, input: &Input, mut pipeline_file: PipelineFile) -> Result<Self> {
+    pub fn new(args: &'a Args, input: &Input, pipeline_file: PipelineFile) -> Result<Self> {
         ensure!(
             args.late.is_none() && args.bad_rows.is_none(),
             Options,

@@ -122,7 +122,7 @@ impl Workload {
 
     fn of_file(name: &str, input: Format) -> Result<Self> {
         let (element, coding) = input.headerless().ok_or_else(|| error!(Options, "{NEEDS_BARE_SAMPLES}"))?;
-        let mut file = PipelineFile::read(name.as_ref())?;
+        let file = PipelineFile::read(name.as_ref())?;
         let shape = file.input.shape(element);
         let components = if *shape.element() == Element::Complex { 2 } else { 1 };
         let stored_record_bytes = shape.channels().saturating_mul(components * coding.bytes());

@@ -10,7 +10,7 @@ use imports::Crate;
 
 const MAX_ROOMS: usize = 15;
 /// The rooms that exist only for the command.
-const COMMAND_ROOMS: [&str; 3] = ["cli", "tools", "io"];
+const COMMAND_ROOMS: [&str; 4] = ["cli", "embed", "tools", "io"];
 
 fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
