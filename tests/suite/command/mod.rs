@@ -1,5 +1,6 @@
 //! The `ringmill` command, as a user runs it.
 
+mod adsb;
 mod backends;
 mod bench;
 mod channels;
