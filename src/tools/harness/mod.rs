@@ -6,6 +6,7 @@ pub mod drive;
 #[cfg(feature = "workloads")]
 pub mod features;
 mod floor;
+mod graphs;
 pub mod machine;
 mod overlap;
 pub mod payloads;

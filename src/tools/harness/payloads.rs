@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::graphs;
 use super::subject::ROTATION;
 use super::workload::{Workload, is_float, is_memoryless};
 use crate::error::ensure;
@@ -82,7 +83,13 @@ impl<'a> Payloads<'a> {
         }
         let pipeline = &self.workload.pipeline;
         let rounds = pipeline.chain.stages.iter().any(|stage| is_float(stage.output.element()));
-        result == expected || (rounds && is_close(pipeline.output().element(), result, expected))
+        let agrees = |element: &Element, result: &[u8], expected: &[u8]| {
+            result == expected || (rounds && is_close(element, result, expected))
+        };
+        match &self.workload.graph {
+            Some(graph) => result == expected || graphs::outputs_agree(graph, result, expected, agrees),
+            None => agrees(pipeline.output().element(), result, expected),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::graphs;
 use super::queries::{self, Standard};
 use super::results::Unit;
 use crate::error::error;
@@ -11,7 +12,7 @@ use crate::operator::{Call, Fir, Map, Operator, Plan, Spectrum};
 use crate::pipeline::Chain;
 #[cfg(feature = "workloads")]
 use crate::workloads::suite::{self, Case};
-use crate::{Element, Pipeline, Result, Shape};
+use crate::{Element, Graph, Pipeline, Result, Shape};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("scale", "x*2+1 over u32"),
@@ -33,6 +34,8 @@ pub struct Workload {
     pub pipeline: Pipeline<u8, u8>,
     /// The bytes of an input record as it is stored, which are fewer than the pipeline's if its format is converted.
     pub stored_record_bytes: usize,
+    /// The graph of a file, if the pipeline is what crosses the rings for several sources or outputs.
+    pub graph: Option<Graph>,
     /// The query, if the pipeline is only the kernel of one.
     pub standard: Option<Standard>,
     #[cfg(feature = "workloads")]
@@ -68,6 +71,7 @@ impl Workload {
             size: None,
             stored_record_bytes: pipeline.input().record_bytes(),
             pipeline,
+            graph: None,
             standard: None,
             #[cfg(feature = "workloads")]
             case: None,
@@ -123,16 +127,21 @@ impl Workload {
     fn of_file(name: &str, input: Format) -> Result<Self> {
         let (element, coding) = input.headerless().ok_or_else(|| error!(Options, "{NEEDS_BARE_SAMPLES}"))?;
         let file = PipelineFile::read(name.as_ref())?;
-        let shape = file.input.shape(element);
-        let components = if *shape.element() == Element::Complex { 2 } else { 1 };
-        let stored_record_bytes = shape.channels().saturating_mul(components * coding.bytes());
-        Ok(Self { stored_record_bytes, ..Self::new(name, file.build(shape)?) })
+        let shapes: Vec<_> = file.sources().iter().map(|(_, declared)| declared.shape(element.clone())).collect();
+        let graph = file.graph(&shapes, &file.default_outputs())?;
+        let stored_bytes = |(shape, records): (&Shape, &usize)| {
+            let components = if *shape.element() == Element::Complex { 2 } else { 1 };
+            records * shape.channels() * components * coding.bytes()
+        };
+        let stored_record_bytes = shapes.iter().zip(graph.step_records()).map(stored_bytes).sum();
+        let workload = Self::new(name, graph.fused.clone());
+        Ok(Self { stored_record_bytes, graph: graph.pipeline().is_none().then_some(graph), ..workload })
     }
 
     pub fn unit(&self) -> Unit {
         if self.standard.is_some() {
             Unit::Rows
-        } else if self.is_application() {
+        } else if self.is_application() || self.graph.as_ref().is_some_and(|graph| graph.sources().len() > 1) {
             Unit::Records
         } else {
             Unit::Samples
@@ -158,12 +167,18 @@ impl Workload {
         if let Some(case) = &self.case {
             return case.generate(records, SEED);
         }
-        let bytes = records * self.pipeline.input().record_bytes();
         let mut rng = fastrand::Rng::with_seed(SEED);
-        if is_float(self.pipeline.input().element()) {
-            (0..bytes / 4).flat_map(|_| (2.0 * rng.f32() - 1.0).to_ne_bytes()).collect()
-        } else {
-            (0..bytes).map(|_| rng.u8(..)).collect()
+        let mut noise = |element: &Element, bytes: usize| -> Vec<u8> {
+            if is_float(element) {
+                (0..bytes / 4).flat_map(|_| (2.0 * rng.f32() - 1.0).to_ne_bytes()).collect()
+            } else {
+                (0..bytes).map(|_| rng.u8(..)).collect()
+            }
+        };
+        let input = self.pipeline.input();
+        match &self.graph {
+            Some(graph) => graphs::interleaved(graph, records, noise),
+            None => noise(input.element(), records * input.record_bytes()),
         }
     }
 

@@ -8,6 +8,7 @@ mod channels;
 mod checkpoints;
 mod doctor;
 mod formats;
+mod graph_files;
 #[cfg(unix)]
 mod live;
 #[cfg(unix)]
