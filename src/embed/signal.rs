@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::{ensure, error};
 use crate::io::pipeline_file::{self, PipelineFile};
 use crate::operator::Operator;
-use crate::{Element, Error, Pipeline, Result, Shape};
+use crate::{Element, Error, Graph, Pipeline, Result, Shape};
 
 /// The type of each sample, with its name in NumPy.
 const ELEMENTS: [(Element, &str); 6] = [
@@ -99,6 +99,18 @@ impl SignalFile {
         self.0.build(input)
     }
 
+    /// Takes a shape for each source. An output is a stage's name, or `None` for the last stage. If no output is
+    /// given, they are the [default ones](Self::default_outputs).
+    pub fn graph(&self, shapes: &[Shape], outputs: &[Option<&str>]) -> Result<Graph> {
+        let defaults = self.default_outputs();
+        self.0.graph(shapes, if outputs.is_empty() { &defaults } else { outputs })
+    }
+
+    /// What is allowed in a graph that was built from this file, but probably not meant.
+    pub fn notes(&self, graph: &Graph) -> Vec<String> {
+        self.0.notes(&graph.fused)
+    }
+
     /// Makes an error from opening or running an engine point at the line of the stage that it is about.
     pub fn locate(&self, error: Error) -> Error {
         self.0.locate(error)
@@ -163,6 +175,23 @@ mod tests {
                 });
             }
         });
+    }
+
+    #[test]
+    fn the_outputs_are_those_chosen_or_else_the_stages_that_nothing_reads() {
+        let stages = "stage = [{ name = 'once', op = 'scan' }, { name = 'twice', op = 'scan' }, \
+                      { from = 'once', op = 'convert', to = 'i32', scale = -1 }]";
+        let file = parse(stages).unwrap();
+        let results = |outputs: &[Option<&str>]| {
+            let graph = file.graph(&[Shape::of::<i32>()], outputs).unwrap();
+            let results = graph.evaluate(&[bytemuck::cast_slice(&[1, 2])]).unwrap();
+            let described = graph.outputs().map(|(name, _)| format!("{name} {:?}", results.get::<i32>(name).unwrap()));
+            described.collect::<Vec<_>>()
+        };
+        assert_eq!(results(&[]), ["twice [1, 4]", "output [-1, -3]"]);
+        assert_eq!(results(&[None, Some("once"), Some("input")]), ["output [-1, -3]", "once [1, 3]", "input [1, 2]"]);
+        assert!(message(file.graph(&[Shape::of::<i32>()], &[Some("twise")])).contains("the nearest is `twice`"));
+        assert!(message(file.graph(&[], &[])).contains("each of its sources (input), and was given 0"));
     }
 
     #[test]

@@ -19,6 +19,7 @@ mod wiring;
 pub use query::QueryFile;
 pub use signal::PipelineFile;
 pub use starter::starter;
+pub use wiring::Stream;
 
 use std::path::{Path, PathBuf};
 

@@ -1,15 +1,18 @@
 //! `ringmill check`: what a pipeline file would do, and where, without running it.
 
+mod dot;
+mod signal;
+mod types;
+
 use super::args::{AnyFormat, EngineArgs, SourceArgs};
 use super::{describe, show, starting, tell, write_report};
 use crate::error::error;
 use crate::io::pipeline_file::{Parsed, PipelineFile, QueryFile};
 use crate::io::table::{FieldSpec, Reader};
-use crate::io::{Origin, Source};
-use crate::pipeline::Stage;
 use crate::table::Schema;
 use crate::tools::launching::KernelText;
-use crate::{Backend, Control, Element, Options, Pipeline, Result, Shape};
+use crate::{Backend, Control, Options, Result};
+use dot::{Drawing, Role};
 
 #[derive(clap::Args)]
 #[command(mut_arg("input", |arg| arg.help("An input, whose header gives the types and is checked")))]
@@ -19,6 +22,9 @@ pub struct Args {
     /// Print the generated WGSL, and the explanation on standard error
     #[arg(long)]
     wgsl: bool,
+    /// Print a picture of the pipeline for Graphviz's `dot`, and the explanation on standard error
+    #[arg(long, conflicts_with = "wgsl")]
+    dot: bool,
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -35,20 +41,22 @@ struct Explanation {
     lines: Vec<String>,
     notes: Vec<String>,
     wgsl: Result<String>,
+    drawing: Drawing,
 }
 
 pub fn main(args: &Args) -> Result<()> {
-    let Explanation { lines, notes, wgsl } = match args.source.read_pipeline()?.0 {
+    let Explanation { lines, notes, wgsl, drawing } = match args.source.read_pipeline()?.0 {
         Parsed::Signal(file) => signal(args, file)?,
         Parsed::Table(file) => table(args, *file)?,
     };
     notes.iter().for_each(|note| tell(format_args!("note: {note}")));
-    if !args.wgsl {
+    if !args.wgsl && !args.dot {
         show(lines.join("\n"));
         return Ok(());
     }
     tell(lines.join("\n"));
-    write_report("-".as_ref(), wgsl?.as_bytes())
+    let text = if args.dot { drawing.to_dot() } else { wgsl? };
+    write_report("-".as_ref(), text.as_bytes())
 }
 
 fn placement(control: &Control) -> [String; 4] {
@@ -96,72 +104,39 @@ fn table(args: &Args, mut file: QueryFile) -> Result<Explanation> {
     let mut lines = vec![format!("input: {}", columns(query.input()))];
     lines.extend(query.explain());
     lines.push(format!("output: {}", columns(query.output())));
+    let drawing = draw_table(&lines);
     lines.extend(placement(stream.control()));
     notes.extend(super::notes(stream.control().info()).into_iter().chain(stream.notes().to_vec()));
     // The CPU back end has made none, and that of a large query takes long to check.
     let wgsl = if args.wgsl { kernel.of(stream.control()).map_or_else(|| query.wgsl(), Ok) } else { Ok(String::new()) };
-    Ok(Explanation { lines, notes, wgsl })
+    Ok(Explanation { lines, notes, wgsl, drawing })
+}
+
+/// The first and last lines are the input and the output. Between them, those of stages begin with their numbers.
+fn draw_table(lines: &[String]) -> Drawing {
+    let mut drawing = Drawing::default();
+    for (index, line) in lines.iter().enumerate() {
+        let is_end = index == 0 || index + 1 == lines.len();
+        if is_end || line.starts_with(|first: char| first.is_ascii_digit()) {
+            let node = drawing.node(if is_end { Role::End } else { Role::Stage }, &line.replacen(": ", "\n", 1));
+            node.checked_sub(1).into_iter().for_each(|above| drawing.edge(above, node, ""));
+        }
+    }
+    drawing
 }
 
 fn signal(args: &Args, file: PipelineFile) -> Result<Explanation> {
     let mut notes = Vec::new();
-    let (file, pipeline) = build_signal(&args.source, file, &mut notes)?;
-    notes.extend(file.notes(&pipeline));
+    let (graph, shapes) = types::build(&args.source, &file, &mut notes)?;
+    notes.extend(file.notes(&graph.fused));
     let kernel = KernelText::default();
     let options = args.options(&kernel);
-    let engine = starting::watched(&options, || options.open(&pipeline)).map_err(|error| file.locate(error))?;
+    let engine = starting::watched(&options, || options.open(&graph.fused)).map_err(|error| file.locate(error))?;
     let control = engine.control();
-    let chain = &pipeline.chain;
-    let place = if control.info().backend == Backend::Cpu { "on the CPU" } else { "in the kernel" };
-    let stage = |(index, stage): (usize, &Stage)| {
-        let traits = [
-            (stage.plan.history > 0).then(|| format!(", with a history of {}", stage.plan.history)),
-            (!stage.plan.state.is_empty()).then(|| ", with state that needs a single lane".into()),
-            stage.plan.merge.as_ref().map(|_| ", merged on the host".into()),
-        ];
-        let traits: String = traits.into_iter().flatten().collect();
-        format!("{} {}, {place}{traits}: {}", index + 1, stage.name, shape(&stage.output))
-    };
-    let mut lines = vec![format!("input: {}", shape(pipeline.input()))];
-    lines.extend(chain.stages.iter().enumerate().map(stage));
-    lines.push(format!("output: {}", shape(pipeline.output())));
+    let built = signal::BuiltFile { file: &file, graph: &graph, shapes: &shapes };
+    let mut lines = built.lines(if control.info().backend == Backend::Cpu { "on the CPU" } else { "in the kernel" });
     lines.extend(placement(control));
     notes.extend(super::notes(control.info()));
     let no_kernel = || error!(Unsupported, "the cpu back end has no WGSL to print: a signal's is fitted to an adapter");
-    Ok(Explanation { lines, notes, wgsl: kernel.of(control).ok_or_else(no_kernel) })
-}
-
-/// With no input to say, the samples are of the first type that the pipeline takes.
-fn build_signal(
-    source: &SourceArgs,
-    file: PipelineFile,
-    notes: &mut Vec<String>,
-) -> Result<(PipelineFile, Pipeline<u8, u8>)> {
-    let format = AnyFormat::signal(source.input_format)?;
-    let known = if source.has_input() {
-        Some(Source::open(Origin::Path(source.path()), format, &file.input)?.shape)
-    } else {
-        format.and_then(|format| format.headerless()).map(|(element, _)| file.input.shape(element))
-    };
-    if let Some(shape) = known {
-        return file.build(shape).map(|pipeline| (file, pipeline));
-    }
-    let mut built = file.build(file.input.shape(Element::F32));
-    for element in [Element::Complex, Element::U8, Element::I16, Element::I32, Element::U32] {
-        if built.is_err() {
-            built = file.build(file.input.shape(element)).or(built);
-        }
-    }
-    let pipeline =
-        built.inspect_err(|_| tell("note: -i FILE gives the samples' type and rate, which were not known"))?;
-    notes.push(format!(
-        "the input is taken to be {}; -i FILE or --input-format gives its type",
-        pipeline.input().element()
-    ));
-    Ok((file, pipeline))
-}
-
-fn shape(shape: &Shape) -> String {
-    let channels = if shape.channels() > 1 { format!(" × {}", shape.channels()) } else { String::new() };
-    format!("{}{channels}{}", shape.element(), shape.rate().map_or(String::new(), |rate| format!(" at {rate} Hz")))
+    Ok(Explanation { lines, notes, wgsl: kernel.of(control).ok_or_else(no_kernel), drawing: built.drawing()? })
 }

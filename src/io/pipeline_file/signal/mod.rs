@@ -1,17 +1,20 @@
 //! Pipeline files for signals.
 
+mod graph;
+
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::op::Code;
-use super::table::{Table, Text, suggestion};
+use super::table::{Table, Text};
 use super::wiring::{self, Stream};
 use super::{sources, stages};
-use crate::error::{Excerpt, ensure, error};
+use crate::error::Excerpt;
 use crate::io::declared::Declared;
 use crate::io::numbers;
+use crate::operator::plan::StageKind;
 use crate::operator::{Operator, Plan};
 use crate::{Error, Pipeline, Result, Shape};
 
@@ -55,6 +58,11 @@ impl Operator for SharedOperator {
 }
 
 impl WrittenStage {
+    /// What errors call it.
+    pub fn kind(&self) -> &str {
+        self.operator.as_ref().map_or(wiring::ZIP, Operator::name)
+    }
+
     /// The stage has no name and reads nothing yet.
     fn parse(table: &Table, folder: &Path) -> Result<Self> {
         let (operator, code) = stages::parse(table, folder)?.unzip();
@@ -111,6 +119,10 @@ impl PipelineFile {
         &self.sources
     }
 
+    pub fn stages(&self) -> &[WrittenStage] {
+        &self.stages
+    }
+
     /// The names of the stages that have one.
     pub fn stage_names(&self) -> Vec<&str> {
         self.stages.iter().filter_map(|stage| stage.name.as_deref()).collect()
@@ -129,14 +141,6 @@ impl PipelineFile {
         (0..self.stages.len().saturating_sub(1)).filter(move |&index| !read.contains(&Stream::Stage(index)))
     }
 
-    fn find_stage(&self, name: &str) -> Result<usize> {
-        self.stages.iter().position(|stage| stage.name.as_deref() == Some(name)).ok_or_else(|| {
-            let names = self.stage_names();
-            let remedy = if names.is_empty() { "give a stage that `name`".into() } else { suggestion(name, &names) };
-            error!(Options, "no stage of {} is named {name:?}: {remedy}", self.file.origin)
-        })
-    }
-
     /// Lets the parameters of the stage with this name be changed while a stream runs.
     pub fn make_live(&mut self, name: &str) -> Result<()> {
         let index = self.find_stage(name)?;
@@ -148,38 +152,25 @@ impl PipelineFile {
         Ok(())
     }
 
-    /// Whether there is one source, and each stage reads the one above it.
-    pub fn is_chain(&self) -> bool {
-        let above = std::iter::once(Stream::Source(0)).chain((0..).map(Stream::Stage));
-        self.sources.len() == 1 && self.stages.iter().zip(above).all(|(stage, above)| stage.from == [above])
-    }
-
-    /// From the only source to the last stage.
-    pub fn build(&self, input: Shape) -> Result<Pipeline<u8, u8>> {
-        ensure!(self.is_chain(), Pipeline, "{} has branches or several sources, which need a graph", self.file.origin);
-        let mut builder = Pipeline::untyped(input);
-        for stage in &self.stages {
-            builder = match (stage.operator.clone(), &stage.name) {
-                (Some(operator), Some(name)) if stage.is_live => builder.live_stage(name, operator),
-                (Some(operator), _) => builder.stage(operator),
-                (None, _) => builder,
-            };
-        }
-        builder.build().map_err(|error| self.locate(error))
-    }
-
-    /// What is allowed in the pipeline that was built, but probably not meant.
+    /// What is allowed in the pipeline that was built, but probably not meant. For a graph, that is its fused one.
     pub fn notes(&self, pipeline: &Pipeline<u8, u8>) -> Vec<String> {
-        let note = |(index, stage): (usize, &WrittenStage)| {
-            let recorded = stage.taps_rate?;
-            let rate = pipeline.chain.stages[index].input.rate().filter(|rate| rate.round() != recorded)?;
+        let written = pipeline.chain.stages.iter().filter(|stage| !matches!(stage.plan.kind, StageKind::Gather(_)));
+        let shifted = written.filter_map(|stage| {
+            let recorded = self.stages[stage.number].taps_rate?;
+            let rate = stage.input.rate().filter(|rate| rate.round() != recorded)?;
             Some(format!(
                 "the taps of stage {} were recorded at {recorded} Hz and are applied at {rate} Hz, which shifts their \
                  response: resample them first",
-                index + 1
+                stage.number + 1
             ))
-        };
-        self.stages.iter().enumerate().filter_map(note).collect()
+        });
+        let lost = self.unread_stages().filter(|&index| self.stages[index].name.is_none()).map(|index| {
+            format!("nothing reads stage {}, so it is left out: give it a `name`, to read it or to write it", index + 1)
+        });
+        let is_read = |source| self.stages.iter().any(|stage| stage.from.contains(&Stream::Source(source)));
+        let unread = (0..self.sources.len()).filter(|&source| !self.stages.is_empty() && !is_read(source));
+        let unread = unread.map(|source| format!("no stage reads the source {:?}", self.sources[source].0));
+        shifted.chain(lost).chain(unread).collect()
     }
 
     /// Makes an error about a stage point at the line where its user wrote it.
