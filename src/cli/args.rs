@@ -6,6 +6,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::named::Named;
 use crate::error::error;
 use crate::io::net::Protocol;
 use crate::io::pipeline_file::Parsed;
@@ -136,9 +137,14 @@ pub fn file(path: &Option<PathBuf>) -> Option<&Path> {
 pub struct SourceArgs {
     /// The pipeline, in TOML
     pub pipeline: PathBuf,
-    /// The signal or table to read, or an address to listen on, like udp://:9000 or tcp://:9000 [default: standard input]
-    #[arg(short, long, value_name = "FILE")]
+    /// The signal or table to read, or an address to listen on, like udp://:9000 or tcp://:9000. NAME= says which source it is for [default: standard input]
+    #[arg(id = "input", short, long, value_name = "[NAME=]FILE")]
+    inputs: Vec<PathBuf>,
+    /// Those of the first source and of the later ones, once the pipeline has been read.
+    #[arg(skip)]
     pub input: Option<PathBuf>,
+    #[arg(skip)]
+    pub later_inputs: Vec<Option<PathBuf>>,
     /// [default: by extension; a signal on standard input is WAV, and a table is known by its content]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(true))]
     pub input_format: Option<AnyFormat>,
@@ -160,16 +166,43 @@ impl SourceArgs {
     }
 
     /// The pipeline, if it is of the input's kind, and the files that its stages read.
-    pub fn read_pipeline(&self) -> Result<(Parsed, Vec<PathBuf>)> {
+    /// It also finds out which source each `-i` is for.
+    pub fn read_pipeline(&mut self) -> Result<(Parsed, Vec<PathBuf>)> {
+        // A name before it does not change a file's extension.
+        self.input = self.inputs.first().cloned();
+        let presumes_table = matches!(self.format(), Some(AnyFormat::Table(_)));
+        let (parsed, named_files) = Parsed::read(&self.pipeline, presumes_table)?;
+        self.assign_inputs(&parsed.source_names())?;
         let remedy =
             "download it, or pipe it in, as in `curl -sL URL | ringmill run …`. -i listens only on udp:// and tcp://";
         self.path().map_or(Ok(()), |path| io::url::refuse(path, remedy))?;
-        let format = self.input_format.or(self.path().and_then(AnyFormat::of_path));
-        let is_table = matches!(format, Some(AnyFormat::Table(_)));
-        let (parsed, named_files) = Parsed::read(&self.pipeline, is_table)?;
-        match format {
-            Some(format) if is_table != matches!(parsed, Parsed::Table(_)) => Err(format.mismatch()),
+        let remedy = "only a graph's first source can be on the network, so give this one a file or a pipe";
+        self.later_inputs.iter().flatten().try_for_each(|path| io::url::refuse(path, remedy))?;
+        match self.format() {
+            Some(format) if matches!(format, AnyFormat::Table(_)) != matches!(parsed, Parsed::Table(_)) => {
+                Err(format.mismatch())
+            }
             _ => Ok((parsed, named_files)),
         }
+    }
+
+    fn format(&self) -> Option<AnyFormat> {
+        self.input_format.or(self.path().and_then(AnyFormat::of_path))
+    }
+
+    /// An `-i` with no name is for the only source, or for the one named `input`.
+    fn assign_inputs(&mut self, sources: &[&str]) -> Result<()> {
+        let Named { bare, mut named } = Named::sort("-i", &self.inputs, sources, "source")?;
+        if let Some(path) = bare {
+            let source = sources.iter().find(|&&name| name == "input" || sources.len() == 1);
+            let source = source.filter(|&&source| named.iter().all(|(name, _)| name != source)).ok_or_else(|| {
+                error!(Options, "one -i names no source: put NAME= before its file, with one of {}", sources.join(", "))
+            })?;
+            named.push((source.to_string(), path));
+        }
+        let of_source = |source: &&str| named.iter().find(|(name, _)| name == source).map(|(_, path)| path.clone());
+        self.input = of_source(&sources[0]);
+        self.later_inputs = sources[1..].iter().map(of_source).collect();
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod init;
 mod limits;
+mod named;
 mod probe;
 mod progress;
 mod run;
@@ -58,10 +59,10 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(args) => demo::main(&args),
         Command::Bench(args) => bench::main(&args),
-        Command::Run(args) => run::main(&args),
+        Command::Run(args) => run::main(*args),
         Command::Probe(args) => probe::main(&args),
         Command::Init(args) => init::main(&args),
-        Command::Check(args) => check::main(&args),
+        Command::Check(args) => check::main(args),
         Command::Doctor(args) => doctor::main(&args),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -54,7 +54,7 @@ impl GraphEngine {
     }
 
     /// Like [`Engine::feed_in_place`], for a graph with one source.
-    #[cfg(feature = "cli")]
+    #[allow(dead_code, reason = "only the command reads files")]
     pub(crate) fn feed_in_place(
         &mut self,
         records: usize,
@@ -64,9 +64,14 @@ impl GraphEngine {
         self.engine.feed_in_place(records, fill, |results| self.splitter.split(results, &mut sink))
     }
 
+    /// Whether a source has brought records that no output can use any more, because another has ended.
+    #[allow(dead_code, reason = "only the command reads files")]
+    pub(crate) fn is_past_the_end(&self) -> bool {
+        self.interleaver.is_past_the_end()
+    }
+
     /// For a caller that pushes and pulls on separate threads.
-    #[cfg(feature = "cli")]
-    #[allow(dead_code)]
+    #[allow(dead_code, reason = "only the bindings do that")]
     pub(crate) fn into_parts(self) -> (Engine<u8, u8>, Interleaver, Splitter) {
         (self.engine, self.interleaver, self.splitter)
     }

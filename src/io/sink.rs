@@ -12,7 +12,8 @@ use super::spectrogram::Spectrogram;
 use super::{Source, failed, npy, sigmf, wav};
 use crate::error::{ensure, error};
 use crate::operator::vector;
-use crate::{Pipeline, Result};
+use crate::pipeline::Stage;
+use crate::{Result, Shape};
 
 const BUFFER_BYTES: usize = 256 << 10;
 const TEMPORARY_FILE: &str = "the temporary file in which an array waits for a pipe";
@@ -56,19 +57,20 @@ impl Sink {
     }
 
     /// Checks that the format can hold the stream. With no path and no format, samples go out raw.
+    /// `last` is the stage that gives it.
     pub fn new(
         path: Option<&Path>,
         format: Option<Format>,
-        pipeline: &Pipeline<u8, u8>,
+        shape: &Shape,
+        last: Option<&Stage>,
         source: &Source,
     ) -> Result<Self> {
-        let shape = pipeline.output();
-        let element = pipeline.output().element();
+        let element = shape.element();
         let format = Format::choose(format, path, "--output-format")?.or(Format::native_to(element));
         let format = format
             .ok_or_else(|| error!(Options, "no format holds {element}: end the pipeline with a map to a number"))?;
         let mut path = path.map(Path::to_owned);
-        let picture = (format == Format::Png).then(|| Spectrogram::new(&pipeline.chain)).transpose()?;
+        let picture = (format == Format::Png).then(|| Spectrogram::new(last)).transpose()?;
         let channel_mask = if shape.channels() == source.shape.channels() { source.channel_mask } else { 0 };
         let unchanged = Coding::Raw(element.bytes());
         let (coding, envelope) = match format.headerless() {
@@ -240,9 +242,9 @@ mod tests {
         let open = |path: &Path| Source::open(Origin::Path(Some(path)), None, &Declared::default()).unwrap();
         let input = folder.path().join("in.f32");
         File::create(&input).unwrap();
-        let pipeline = Pipeline::untyped(crate::Shape::of::<f32>().with_rate(8000.0)).build().unwrap();
+        let shape = Shape::of::<f32>().with_rate(8000.0);
         let path = folder.path().join("out.wav");
-        let new_sink = || Sink::new(Some(&path), None, &pipeline, &open(&input)).unwrap();
+        let new_sink = || Sink::new(Some(&path), None, &shape, None, &open(&input)).unwrap();
 
         let mut sink = new_sink();
         sink.open().unwrap();

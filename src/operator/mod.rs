@@ -17,6 +17,7 @@ mod fir;
 mod fm_demod;
 mod frames;
 pub(crate) mod gather;
+mod gather_plan;
 mod iir;
 mod level;
 mod load;

@@ -44,10 +44,10 @@ struct Explanation {
     drawing: Drawing,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(mut args: Args) -> Result<()> {
     let Explanation { lines, notes, wgsl, drawing } = match args.source.read_pipeline()?.0 {
-        Parsed::Signal(file) => signal(args, file)?,
-        Parsed::Table(file) => table(args, *file)?,
+        Parsed::Signal(file) => signal(&args, file)?,
+        Parsed::Table(file) => table(&args, *file)?,
     };
     notes.iter().for_each(|note| tell(format_args!("note: {note}")));
     if !args.wgsl && !args.dot {

@@ -1,6 +1,6 @@
 //! The shapes of a signal's sources, as far as `check` can know them.
 
-use crate::cli::args::{AnyFormat, SourceArgs};
+use crate::cli::args::{self, AnyFormat, SourceArgs};
 use crate::cli::tell;
 use crate::io::pipeline_file::PipelineFile;
 use crate::io::{Origin, Source};
@@ -37,9 +37,12 @@ pub fn build(args: &SourceArgs, file: &PipelineFile, notes: &mut Vec<String>) ->
 fn known_shapes(args: &SourceArgs, file: &PipelineFile) -> Result<Vec<Option<Shape>>> {
     let format = AnyFormat::signal(args.input_format)?;
     let mut shapes = Vec::new();
+    let has_input =
+        |source: usize| if source == 0 { args.has_input() } else { args.later_inputs[source - 1].is_some() };
     for (index, (_, declared)) in file.sources().iter().enumerate() {
-        shapes.push(if index == 0 && args.has_input() {
-            Some(Source::open(Origin::Path(args.path()), format, declared)?.shape)
+        shapes.push(if has_input(index) {
+            let path = if index == 0 { args.path() } else { args::file(&args.later_inputs[index - 1]) };
+            Some(Source::open(Origin::Path(path), format, declared)?.shape)
         } else {
             format.and_then(|format| format.headerless()).map(|(element, _)| declared.shape(element))
         });

@@ -56,7 +56,7 @@ pub trait Job {
     fn bytes_read(&self) -> u64;
 
     /// Each output with the words that name it, always in the same order.
-    fn outputs(&mut self) -> impl Iterator<Item = (&'static str, &mut dyn Output)>;
+    fn outputs(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)>;
 
     /// Whether the program that was reading the results has gone.
     fn is_abandoned(&self) -> bool;

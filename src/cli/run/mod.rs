@@ -5,11 +5,13 @@ mod driver;
 mod guard;
 mod input;
 mod job;
+mod lockstep;
 mod observe;
 mod output;
 mod recoveries;
 mod report;
 mod signal;
+mod signal_outputs;
 mod table;
 mod table_outputs;
 mod totals;
@@ -20,13 +22,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::args::{AnyFormat, EngineArgs, SourceArgs, file};
+use super::named::Named;
 use super::progress::Progress;
 use crate::error::ensure;
+use crate::io::interrupt;
 use crate::io::pipeline_file::Parsed;
-use crate::io::{Sink, interrupt};
 use crate::{Memory, Options, Recovery, Result};
 use input::Input;
 use signal::SignalJob;
+use signal_outputs::Destination;
 use table::TableJob;
 
 /// What messages and checkpoints call a run's files.
@@ -40,9 +44,14 @@ const BAD_ROWS: &str = "--bad-rows";
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// The signal or table to write [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
+    /// The signal or table to write. With NAME=, it gets that stage's records and not the last one's [default: standard output]
+    #[arg(id = "output", short, long, value_name = "[NAME=]FILE")]
+    outputs: Vec<PathBuf>,
+    /// The one that has no name, and the others, once the pipeline has been read.
+    #[arg(skip)]
     output: Option<PathBuf>,
+    #[arg(skip)]
+    named_outputs: Vec<(String, PathBuf)>,
     /// [default: by extension; on standard output, raw samples or CSV]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(false))]
     output_format: Option<AnyFormat>,
@@ -110,7 +119,17 @@ impl Args {
     }
 
     fn progress(&self) -> Progress {
-        Progress::new(self.verbose == 0 && (file(&self.output).is_some() || !std::io::stdout().is_terminal()))
+        let uses_standard_output = Destination::all(self).iter().any(Destination::is_standard_output);
+        Progress::new(self.verbose == 0 && !(uses_standard_output && std::io::stdout().is_terminal()))
+    }
+
+    /// Also finds out which source each `-i` is for, and which stage each `-o`.
+    fn read_pipeline(&mut self) -> Result<(Parsed, Vec<PathBuf>)> {
+        let (parsed, named_files) = self.source.read_pipeline()?;
+        let Named { bare, named } = Named::sort("-o", &self.outputs, &parsed.output_names(), "named stage")?;
+        self.output = bare;
+        self.named_outputs = named;
+        Ok((parsed, named_files))
     }
 }
 
@@ -119,13 +138,14 @@ fn named<'a>(option: &'a str, path: &'a Option<PathBuf>) -> Option<(&'a str, Opt
     path.is_some().then(|| (option, file(path)))
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(mut args: Args) -> Result<()> {
     ensure!(
         args.switch_every.is_none() || args.engine.memory.0 != Some(Memory::Copy),
         Options,
         "--switch-every needs persistent mode, which `copy` memory rules out: choose other memory"
     );
-    let (parsed, named_files) = args.source.read_pipeline()?;
+    let (parsed, named_files) = args.read_pipeline()?;
+    let args = &args;
     ensure!(
         !args.escape_formulas || matches!(parsed, Parsed::Table(_)),
         Options,
@@ -133,15 +153,18 @@ pub fn main(args: &Args) -> Result<()> {
     );
     let mut inputs = vec![Some(&*args.source.pipeline)];
     inputs.extend(args.source.address().is_none().then(|| args.source.path()));
+    inputs.extend(args.source.later_inputs.iter().map(file));
     inputs.extend(named_files.iter().map(|path| Some(&**path)));
-    let pair = match parsed {
-        Parsed::Signal(_) => Sink::pair_of_files(file(&args.output), AnyFormat::signal(args.output_format)?)?,
-        Parsed::Table(_) => None,
-    };
-    let mut outputs = match &pair {
-        Some([samples, metadata]) => vec![(OUTPUT, Some(&**samples)), (METADATA, Some(&**metadata))],
-        None => vec![(OUTPUT, file(&args.output))],
-    };
+    let mut results = Vec::new();
+    match parsed {
+        Parsed::Signal(_) => {
+            for destination in Destination::all(args) {
+                results.extend(destination.files(args)?);
+            }
+        }
+        Parsed::Table(_) => results.push((OUTPUT.into(), file(&args.output).map(Path::to_owned))),
+    }
+    let mut outputs: Vec<_> = results.iter().map(|(role, path)| (&**role, path.as_deref())).collect();
     outputs.extend([named(LATE, &args.late), named(BAD_ROWS, &args.bad_rows)].into_iter().flatten());
     checkpoint::check(args, &inputs, &outputs)?;
     let own_files = checkpoint::files(args);
@@ -156,7 +179,9 @@ pub fn main(args: &Args) -> Result<()> {
     let input = Input::new(args)?;
     match parsed {
         Parsed::Signal(pipeline_file) => {
-            driver::run(args, &input, SignalJob::new(args, &input, pipeline_file)?, &named_files)
+            let mut written: Vec<_> = results.iter().filter_map(|(_, path)| path.as_deref()).collect();
+            written.extend(file(&args.stats));
+            driver::run(args, &input, SignalJob::new(args, &input, pipeline_file, &written)?, &named_files)
         }
         Parsed::Table(query_file) => driver::run(args, &input, TableJob::new(args, &input, *query_file)?, &named_files),
     }

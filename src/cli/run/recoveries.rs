@@ -56,9 +56,9 @@ mod tests {
             };
             injection.arm(1);
             args.injection = Some(injection.clone());
-            let (Parsed::Signal(file), _) = args.source.read_pipeline().unwrap() else { unreachable!() };
+            let (Parsed::Signal(file), _) = args.read_pipeline().unwrap() else { unreachable!() };
             let input = Input::new(&args).unwrap();
-            let outcome = driver::run(&args, &input, SignalJob::new(&args, &input, file).unwrap(), &[]);
+            let outcome = driver::run(&args, &input, SignalJob::new(&args, &input, file, &[]).unwrap(), &[]);
 
             assert_eq!((outcome.is_ok(), injection.fired()), (backend.is_some(), 1), "{policy}: {outcome:?}");
             let sums: Vec<u32> = bytemuck::pod_collect_to_vec(&std::fs::read(path("out.u32")).unwrap());

@@ -1,21 +1,25 @@
 //! A signal through a pipeline file.
 
+use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
+use super::Args;
 use super::checkpoint::Position;
 use super::input::Input;
 use super::job::{InputFiles, Job};
+use super::lockstep::Lockstep;
 use super::output::Output;
 use super::report::Run;
+use super::signal_outputs::{Destination, SignalOutputs};
 use super::totals::Totals;
-use super::{Args, OUTPUT};
 use crate::cli::args::{AnyFormat, file};
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::io::pipeline_file::PipelineFile;
-use crate::io::{Format, Sink, Source};
+use crate::io::{Format, Origin, Source};
 use crate::operator::vector;
-use crate::{Backend, Control, Engine, Error, Pipeline, Result, Snapshot};
+use crate::{Backend, Control, Error, Graph, GraphEngine, Result, Snapshot};
 
 /// Read at a time, unless one batch is larger.
 const READ_BYTES: usize = 256 << 10;
@@ -27,12 +31,19 @@ const MAX_BATCH_BYTES: usize = 1 << 30;
 pub struct SignalJob<'a> {
     args: &'a Args,
     pipeline_file: PipelineFile,
-    pipeline: Pipeline<u8, u8>,
-    source: Source,
-    sink: Sink,
+    graph: Graph,
+    sources: Vec<Source>,
+    /// All that the sources consist of.
+    files: Vec<PathBuf>,
+    lockstep: Lockstep,
+    /// Whether one source has ended, and no more of the others could be used.
+    is_past_the_end: bool,
+    outputs: SignalOutputs,
+    /// About records that were left over.
+    notes: Vec<String>,
     /// These three depend on the engine, so `begin` sets them.
     reads_in_place: bool,
-    batch_bytes: usize,
+    batch_records: usize,
     records_per_read: usize,
     /// The part of the source's last read that has not been handed out yet.
     unfed: Range<usize>,
@@ -43,52 +54,88 @@ pub enum SignalBatch {
     Read(Range<usize>),
     /// This many records, which will be read from the file straight into the ring.
     InFile(usize),
+    /// What the last read gave of each of several sources.
+    InStep,
 }
 
 /// Finishing an engine consumes it, and its counters are read after that.
 pub struct SignalEngine {
-    running: Option<Engine<u8, u8>>,
+    running: Option<GraphEngine>,
     control: Control,
 }
 
 impl SignalEngine {
-    fn new(engine: Engine<u8, u8>) -> Self {
+    fn new(engine: GraphEngine) -> Self {
         Self { control: engine.control().clone(), running: Some(engine) }
     }
 
-    fn running(&mut self) -> &mut Engine<u8, u8> {
+    fn running(&mut self) -> &mut GraphEngine {
         self.running.as_mut().expect("nothing is sent after the end")
     }
 }
 
 impl<'a> SignalJob<'a> {
-    pub fn new(args: &'a Args, input: &Input, pipeline_file: PipelineFile) -> Result<Self> {
+    /// `written` are the files that the run will write.
+    pub fn new(args: &'a Args, input: &Input, pipeline_file: PipelineFile, written: &[&Path]) -> Result<Self> {
         ensure!(
             args.late.is_none() && args.bad_rows.is_none(),
             Options,
             "--late and --bad-rows are for tables, and this pipeline is for a signal: leave them out"
         );
-        let output_format = AnyFormat::signal(args.output_format)?;
-        let input_format = AnyFormat::signal(args.source.input_format)?;
-        let has_header = input_format.and_then(Format::headerless).is_none();
-        let source = input.open(has_header, |origin| Source::open(origin, input_format, &pipeline_file.input))?;
-        [&args.output, &args.stats].into_iter().filter_map(file).try_for_each(|path| source.check_is_not(path))?;
-        let pair = Sink::pair_of_files(file(&args.output), output_format)?;
-        pair.iter().flatten().try_for_each(|path| source.check_is_not(path))?;
-        let pipeline = pipeline_file.build(source.shape.clone())?;
-        let sink = Sink::new(file(&args.output), output_format, &pipeline, &source)?;
+        let sources = open_sources(args, input, &pipeline_file)?;
+        for source in &sources {
+            written.iter().try_for_each(|path| source.check_is_not(path))?;
+        }
+        let shapes: Vec<_> = sources.iter().map(|source| source.shape.clone()).collect();
+        let stages: Vec<_> = Destination::all(args).iter().map(|destination| destination.stage).collect();
+        let graph = pipeline_file.graph(&shapes, &stages)?;
         Ok(Self {
             args,
             pipeline_file,
-            pipeline,
-            source,
-            sink,
+            outputs: SignalOutputs::new(args, &graph, &sources)?,
+            graph,
+            files: sources.iter().flat_map(|source| source.files.clone()).collect(),
+            lockstep: Lockstep::new(sources.len()),
+            sources,
+            is_past_the_end: false,
+            notes: Vec::new(),
             reads_in_place: false,
-            batch_bytes: 0,
+            batch_records: 0,
             records_per_read: 0,
             unfed: 0..0,
         })
     }
+
+    fn only_source(&self) -> Option<&Source> {
+        if let [only] = &self.sources[..] { Some(only) } else { None }
+    }
+}
+
+fn open_sources(args: &Args, input: &Input, pipeline_file: &PipelineFile) -> Result<Vec<Source>> {
+    let declared = pipeline_file.sources();
+    let paths = std::iter::once(&args.source.input).chain(&args.source.later_inputs);
+    let unnamed = declared.iter().zip(paths).filter(|(_, path)| file(path).is_none());
+    if let [first, second, ..] = unnamed.map(|((name, _), _)| name).collect::<Vec<_>>()[..] {
+        return Err(error!(
+            Options,
+            "the sources {first:?} and {second:?} cannot both be standard input: give each a file, with -i NAME=FILE"
+        ));
+    }
+    let format = AnyFormat::signal(args.source.input_format)?;
+    let has_header = format.and_then(Format::headerless).is_none();
+    let mut sources = vec![input.open(has_header, |origin| Source::open(origin, format, &declared[0].1))?];
+    for ((name, declared), path) in declared[1..].iter().zip(&args.source.later_inputs) {
+        let is_piped = path.is_some() || !std::io::stdin().is_terminal();
+        ensure!(is_piped, Options, "the source {name:?} has no input: give -i {name}=FILE");
+        let source = Source::open(Origin::Path(file(path)), format, declared);
+        sources.push(source.map_err(|error| error.followed_by(&format!("This is about the source {name:?}")))?);
+    }
+    ensure!(
+        args.checkpoint.is_none() || sources.len() == 1 || sources.iter().all(|source| source.file_bytes.is_some()),
+        Options,
+        "with several sources, --checkpoint needs inputs that can be read again: save them, and give -i NAME=FILE"
+    );
+    Ok(sources)
 }
 
 impl Job for SignalJob<'_> {
@@ -96,13 +143,15 @@ impl Job for SignalJob<'_> {
     type Batch = SignalBatch;
 
     fn open(&mut self) -> Result<SignalEngine> {
-        self.args.start(|options| options.open(&self.pipeline)).map(SignalEngine::new)
+        self.args.start(|options| options.open_graph(&self.graph)).map(SignalEngine::new)
     }
 
     fn restore(&mut self, position: &Position) -> Result<SignalEngine> {
         let snapshot = Snapshot::from_bytes(&position.state)?;
-        let engine = self.args.start(|options| options.restore(&self.pipeline, &snapshot))?;
-        self.source.skip(position.totals.records_in)?;
+        let engine = self.args.start(|options| options.restore_graph(&self.graph, &snapshot))?;
+        for (source, &per_step) in self.sources.iter_mut().zip(self.graph.step_records()) {
+            source.skip(position.totals.records_in.saturating_mul(per_step as u64))?;
+        }
         Ok(SignalEngine::new(engine))
     }
 
@@ -111,7 +160,7 @@ impl Job for SignalJob<'_> {
     }
 
     fn totals(&self, engine: &SignalEngine) -> Totals {
-        Totals::of(&engine.control)
+        Totals { records_out: self.outputs.records, ..Totals::of(&engine.control) }
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -119,73 +168,77 @@ impl Job for SignalJob<'_> {
     }
 
     fn input_files(&self) -> InputFiles<'_> {
-        let (samples, others) = self.source.files.split_last().expect("--checkpoint was checked to have an input file");
-        InputFiles { streamed: samples, format: self.source.format.name(), others }
+        let (samples, others) = self.files.split_last().expect("--checkpoint was checked to have an input file");
+        InputFiles { streamed: samples, format: self.sources[0].format.name(), others }
     }
 
     fn is_live(&self) -> bool {
-        self.source.file_bytes.is_none()
+        self.sources.iter().any(|source| source.file_bytes.is_none())
     }
 
     fn share_read(&self) -> Option<f64> {
-        self.source.share_read()
+        self.sources.iter().filter_map(Source::share_read).reduce(f64::min)
     }
 
     fn bytes_read(&self) -> u64 {
-        self.source.bytes_used()
+        self.only_source().map_or(u64::MAX, Source::bytes_used)
     }
 
-    fn outputs(&mut self) -> impl Iterator<Item = (&'static str, &mut dyn Output)> {
-        std::iter::once((OUTPUT, &mut self.sink as &mut dyn Output))
+    fn outputs(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)> {
+        self.outputs.each()
     }
 
     fn is_abandoned(&self) -> bool {
-        self.sink.is_abandoned
+        self.outputs.are_abandoned()
     }
 
     fn opening_notes(&self, _: &SignalEngine) -> Vec<String> {
-        let mut notes = self.pipeline_file.notes(&self.pipeline);
-        if let Some(rate) = self.sink.rounded_rate() {
-            notes.push(format!("WAV rates are whole numbers, so the output says {rate} Hz"));
-        }
-        if self.pipeline.chain.stages.is_empty() {
+        let mut notes = self.pipeline_file.notes(&self.graph.fused);
+        notes.extend(self.outputs.notes());
+        if self.graph.fused.chain.stages.is_empty() && self.args.named_outputs.is_empty() {
             notes.push(format!("{} has no stages, so the input is only copied", self.args.source.pipeline.display()));
         }
         notes
     }
 
     fn closing_notes(&self, _: &SignalEngine, _: bool) -> Vec<String> {
-        self.source.notes()
+        self.sources.iter().flat_map(Source::notes).chain(self.notes.clone()).collect()
     }
 
     fn begin(&mut self, engine: &mut SignalEngine) -> Result<()> {
         let info = engine.control.info();
-        let record_bytes = self.source.shape.record_bytes();
+        let record_bytes = self.graph.fused.input().record_bytes();
         let asked =
             self.args.batch.map_or(info.slot_records * info.lanes.max(info.launch_workgroups), NonZeroUsize::get);
-        let batch = self.source.file_bytes.map_or(asked, |bytes| asked.min(bytes.max(1) as usize));
+        let longest = self.sources.iter().map(|source| source.file_bytes.unwrap_or(u64::MAX)).fold(1, u64::max);
+        self.batch_records = (asked as u64).min(longest) as usize;
         ensure!(
-            batch <= MAX_BATCH_BYTES / record_bytes,
+            self.batch_records <= MAX_BATCH_BYTES / record_bytes,
             Options,
             "a batch of {asked} records is over {} MiB: lower --batch",
             MAX_BATCH_BYTES >> 20
         );
-        self.batch_bytes = batch * record_bytes;
-        self.records_per_read = batch * (READ_BYTES / self.batch_bytes).max(1);
+        let batch_bytes = self.batch_records * record_bytes;
+        self.records_per_read = self.batch_records * (READ_BYTES / batch_bytes).max(1);
         // The system cannot read into every kind of device memory.
-        self.reads_in_place = info.backend == Backend::Cpu && self.batch_bytes >= LEAST_IN_PLACE_BYTES;
+        self.reads_in_place = info.backend == Backend::Cpu && batch_bytes >= LEAST_IN_PLACE_BYTES;
         Ok(())
     }
 
     fn read(&mut self) -> Result<Option<SignalBatch>> {
-        let records = self.batch_bytes / self.source.shape.record_bytes();
-        if self.reads_in_place && self.unfed.is_empty() && self.source.can_read_in_place(records) {
+        let records = self.batch_records;
+        let [source] = &mut self.sources[..] else {
+            let has_more =
+                !self.is_past_the_end && self.lockstep.read(&mut self.sources, self.graph.step_records(), records)?;
+            return Ok(has_more.then_some(SignalBatch::InStep));
+        };
+        if self.reads_in_place && self.unfed.is_empty() && source.can_read_in_place(records) {
             return Ok(Some(SignalBatch::InFile(records)));
         }
         if self.unfed.is_empty() {
-            self.unfed = 0..self.source.read(self.records_per_read)?.len();
+            self.unfed = 0..source.read(self.records_per_read)?.len();
         }
-        let batch = self.unfed.start..self.unfed.end.min(self.unfed.start + self.batch_bytes);
+        let batch = self.unfed.start..self.unfed.end.min(self.unfed.start + records * source.shape.record_bytes());
         self.unfed.start = batch.end;
         Ok((!batch.is_empty()).then_some(SignalBatch::Read(batch)))
     }
@@ -196,29 +249,42 @@ impl Job for SignalJob<'_> {
 
     fn feed(&mut self, engine: &mut SignalEngine, batch: SignalBatch, run: &mut Run) -> Result<()> {
         run.count_batch()?;
-        let sink = |results: &[u8]| self.sink.write(results);
+        let engine = engine.running();
+        let sink = |output, results: &[u8]| self.outputs.write(output, results);
         match batch {
-            SignalBatch::Read(part) => engine.running().feed(&self.source.last_read()[part], sink),
+            SignalBatch::Read(part) => engine.feed(&[&self.sources[0].last_read()[part]], sink),
             SignalBatch::InFile(records) => {
                 let set = vector::chosen()?;
-                engine.running().feed_in_place(records, |room| self.source.read_in_place(set, room), sink)
+                engine.feed_in_place(records, |room| self.sources[0].read_in_place(set, room), sink)
+            }
+            SignalBatch::InStep => {
+                engine.feed(&self.lockstep.batches(), sink)?;
+                self.lockstep.ended().try_for_each(|source| engine.end_source(source))?;
+                self.is_past_the_end = engine.is_past_the_end();
+                Ok(())
             }
         }
     }
 
     fn drain(&mut self, engine: &mut SignalEngine) -> Result<()> {
-        engine.running().drain(|results| self.sink.write(results))
+        engine.running().drain(|output, results| self.outputs.write(output, results))
     }
 
     fn snapshot(&mut self, engine: &mut SignalEngine) -> Result<Option<Position>> {
         self.drain(engine)?;
+        if self.lockstep.ended().next().is_some() {
+            return Ok(None);
+        }
         let state = engine.running().snapshot()?.to_bytes();
         Ok(Some(Position { totals: self.totals(engine), state, ..Position::default() }))
     }
 
     fn finish(&mut self, engine: &mut SignalEngine) -> Result<()> {
-        let running = engine.running.take().expect("a stream ends once");
-        self.sink.write(&running.finish()?)
+        let rest = engine.running.take().expect("a stream ends once").finish()?;
+        self.notes.extend(rest.unused().map(|(name, records)| {
+            format!("at least {records} records at the end of the source {name:?} were not used, because another ended first")
+        }));
+        (0..self.graph.outputs().len()).try_for_each(|output| self.outputs.write(output, rest.bytes(output)))
     }
 
     /// Damaged or interrupted input still gets the results of all its whole records.

@@ -109,7 +109,7 @@ impl Job for TableJob<'_> {
         self.reader.bytes_read()
     }
 
-    fn outputs(&mut self) -> impl Iterator<Item = (&'static str, &mut dyn Output)> {
+    fn outputs(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)> {
         self.outputs.writers().map(|(role, writer)| (role, writer as &mut dyn Output))
     }
 

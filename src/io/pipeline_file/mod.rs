@@ -43,6 +43,22 @@ pub enum Parsed {
 }
 
 impl Parsed {
+    /// What `-i NAME=` can name.
+    pub fn source_names(&self) -> Vec<&str> {
+        match self {
+            Self::Signal(file) => file.sources().iter().map(|(name, _)| name.as_str()).collect(),
+            Self::Table(_) => vec![sources::INPUT],
+        }
+    }
+
+    /// What `-o NAME=` can name.
+    pub fn output_names(&self) -> Vec<&str> {
+        match self {
+            Self::Signal(file) => [file.stage_names(), self.source_names()].concat(),
+            Self::Table(_) => Vec::new(),
+        }
+    }
+
     /// Also gives the files that its stages read. If none of its words tells its kind, `presumes_table` does.
     pub fn read(path: &Path, presumes_table: bool) -> Result<(Self, Vec<PathBuf>)> {
         url::refuse(path, url::DOWNLOAD)?;

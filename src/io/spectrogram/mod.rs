@@ -11,7 +11,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::limits::{MAX_SPECTROGRAM_CHANNELS, SPECTROGRAM_COLUMNS};
 use crate::operator::{Frames, Transform};
-use crate::pipeline::{Chain, Stage};
+use crate::pipeline::Stage;
 
 pub struct Spectrogram {
     frames: Frames,
@@ -33,8 +33,8 @@ pub fn share(part: usize, parts: usize, items: usize) -> Range<usize> {
 }
 
 impl Spectrogram {
-    pub fn new(chain: &Chain) -> Result<Self> {
-        let last = chain.stages.last();
+    /// Takes the stage that gives the stream.
+    pub fn new(last: Option<&Stage>) -> Result<Self> {
         let powers = |stage: &Stage| stage.plan.frames.filter(|frames| frames.transform == Transform::Power);
         let (frames, rate) = last.and_then(|stage| Some((powers(stage)?, stage.input.rate()))).ok_or_else(|| {
             error!(
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn a_long_stream_keeps_its_levels_and_its_times_in_bounded_memory() {
         let pipeline = Pipeline::<f32, f32>::builder().stage(Spectrum::new(16)).build().unwrap();
-        let mut picture = Spectrogram::new(&pipeline.chain).unwrap();
+        let mut picture = Spectrogram::new(pipeline.chain.stages.last()).unwrap();
         for index in 0..100_003 {
             picture.add(bytemuck::cast_slice(&[if index < 75_000 { 100f32 } else { 0.1 }; 9]));
             assert!(picture.columns.len() <= SPECTROGRAM_COLUMNS);

@@ -82,7 +82,7 @@ impl GraphBuilder {
         ensure!(
             count <= MAX_STAGES,
             Pipeline,
-            "a graph has at most {MAX_STAGES} stages, not {count}: split it over two engines"
+            "a pipeline has at most {MAX_STAGES} stages, not {count}: split it over two engines"
         );
         let steps = Steps::new(&sources)?;
         let mut planned = Vec::<Planned>::new();

@@ -172,6 +172,10 @@ impl Interleaver {
         sources.map(|(source, &own)| source.records.saturating_sub(self.steps.saturating_mul(own as u64)))
     }
 
+    pub fn is_past_the_end(&self) -> bool {
+        self.steps >= self.last_step && self.unused().any(|records| records > 0)
+    }
+
     /// Fails unless the number of steps says all that there is to say of the sources.
     pub fn check_is_level(&self) -> Result<()> {
         for ((port, source), unused) in self.wiring.sources.iter().zip(&self.sources).zip(self.unused()) {

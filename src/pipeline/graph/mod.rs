@@ -125,13 +125,13 @@ impl Graph {
     }
 
     /// The stage that gives an output, unless a source does.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command draws spectra"))]
+    #[allow(dead_code, reason = "only the command draws spectra")]
     pub(crate) fn last_stage(&self, output: usize) -> Option<&Stage> {
         self.planned(self.wiring.outputs[output].node)
     }
 
     /// The stage of the node that was added with this index, unless it is a source or was left out.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command explains graphs"))]
+    #[allow(dead_code, reason = "only the command explains graphs")]
     pub(crate) fn planned(&self, node: usize) -> Option<&Stage> {
         self.wiring.stages[node].map(|index| &self.fused.chain.stages[index])
     }

@@ -13,6 +13,7 @@ mod graph_files;
 mod live;
 #[cfg(unix)]
 mod long_waits;
+mod named_ends;
 #[cfg(unix)]
 mod network;
 mod npy;

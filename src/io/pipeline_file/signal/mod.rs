@@ -21,8 +21,6 @@ use crate::{Error, Pipeline, Result, Shape};
 /// A file for a signal, whose keys, values and names are sound. Types are checked once the sources' shapes are known.
 #[derive(Clone)]
 pub struct PipelineFile {
-    /// What the first source declares.
-    pub input: Declared,
     file: Text,
     sources: Vec<(String, Declared)>,
     stages: Vec<WrittenStage>,
@@ -111,7 +109,7 @@ impl PipelineFile {
             stage.name = wires.name;
             stage.from = wires.from;
         }
-        Ok(Self { input: sources[0].1, file: file.clone(), sources, stages })
+        Ok(Self { file: file.clone(), sources, stages })
     }
 
     /// Each source with its name. A file with no `[[source]]` has one, named `input`.

@@ -18,7 +18,7 @@ pub struct Job {
     pub is_exact: bool,
 }
 
-pub const JOBS: [fn() -> Job; 7] = [windows, audio, sums, means, delays, counted, joined];
+pub const JOBS: [fn() -> Job; 8] = [windows, audio, sums, means, delays, counted, joined, graph];
 
 fn job(workdir: Workdir, arguments: &str, outputs: &'static [&'static str], is_exact: bool) -> Job {
     Job { workdir, arguments: format!("run p.toml {arguments} --stats s.json"), outputs, is_exact }
@@ -67,6 +67,26 @@ pub fn delays() -> Job {
         .write("in.f32", cast_slice(&values));
     workdir.write("taps.txt", "1 -2 3 ".repeat(50));
     job(workdir, "-i in.f32 -o out.f32 --batch 125", &["out.f32"], true)
+}
+
+/// Sources of two rates and two lengths, a zip with a queue, and two outputs.
+fn graph() -> Job {
+    let workdir = Workdir::new();
+    let values = (0..SAMPLES as u64).map(|index| noise(index) as u32).collect::<Vec<_>>();
+    let text = "[[source]]\nname = 'slow'\nrate = 1\n[[source]]\nname = 'fast'\nrate = 3\n\
+                [[stage]]\nname = 'sums'\nfrom = 'fast'\nop = 'reduce'\nsize = 3\n\
+                [[stage]]\nname = 'running'\nfrom = 'slow'\nop = 'scan'\n\
+                [[stage]]\nop = 'zip'\nfrom = ['sums', 'running']";
+    workdir
+        .write("p.toml", text)
+        .write("fast.u32", cast_slice(&values[..SAMPLES - 900]))
+        .write("slow.u32", cast_slice(&values[..SAMPLES / 3]));
+    job(
+        workdir,
+        "-i slow=slow.u32 -i fast=fast.u32 -o out.u32 -o sums=sums.u32 --batch 200",
+        &["out.u32", "sums.u32"],
+        true,
+    )
 }
 
 /// A WAV file of floats that are whole numbers.
