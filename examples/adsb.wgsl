@@ -29,14 +29,15 @@ fn pair(i: i32) -> i32 {
     return input(i) + input(i + 1);
 }
 
+// The first pulse is not asked for, because a squelch or the end of another message may have spoilt it.
 fn has_preamble(start: i32) -> bool {
-    let weakest_pulse = min(min(pair(start), pair(start + 2)), min(pair(start + 7), pair(start + 9)));
+    let weakest_pulse = min(pair(start + 2), min(pair(start + 7), pair(start + 9)));
     let loudest_gap = max(pair(start + 4), max(pair(start + 11), pair(start + 13)));
-    return weakest_pulse > loudest_gap;
+    return 2 * weakest_pulse > 3 * loudest_gap;
 }
 
 fn mean_of_pulses(start: i32) -> i32 {
-    return (input(start) + input(start + 2) + input(start + 7) + input(start + 9)) / 4;
+    return (input(start + 2) + input(start + 7) + input(start + 9)) / 3;
 }
 
 fn levels_of_preamble(start: i32) -> Levels {
