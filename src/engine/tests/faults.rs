@@ -3,8 +3,8 @@
 use super::{injecting, sums};
 use crate::backend::gpu::device::injection::Fault;
 use crate::limits::{MAX_RECOVERIES, RECOVERY_JOURNAL_BYTES};
-use crate::operator::{Fir, Map};
-use crate::{Backend, ErrorKind, GpuKind, Memory, Mode, Options, Pipeline, Recovery};
+use crate::operator::{Fir, Map, Reduce};
+use crate::{Backend, ErrorKind, GpuKind, Graph, Memory, Mode, Options, Pipeline, Recovery, Shape};
 
 /// Whichever mapped memory passes the self-test on this device.
 const MAPPED: Option<Memory> = None;
@@ -117,6 +117,35 @@ fn a_device_that_is_lost_in_a_stagewise_launch_is_made_good() {
         engine.process_into(&[1; 3000], &mut output).unwrap();
         assert!(output.into_iter().eq(1..=6000), "{recovery:?}");
         assert_eq!((injection.fired(), engine.control().recoveries().len()), (1, 1));
+    }
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn a_graph_is_made_good_with_the_state_of_each_branch() {
+    let mut builder = Graph::builder();
+    let input = builder.source("input", Shape::of::<u32>());
+    let sums = builder.stage(input, Reduce::sum(2));
+    let singles = builder.stage(input, Reduce::sum(1));
+    let peaks = builder.stage(singles, Reduce::max(2));
+    let both = builder.zip([sums, peaks]);
+    builder.output("both", both);
+    builder.output("singles", singles);
+    let graph = builder.build().unwrap();
+    for (recovery, mode) in [(Recovery::Reopen, Mode::PerBatch), (Recovery::Cpu, Mode::Persistent)] {
+        let (options, injection) = injecting(Fault::Loss);
+        let mut engine = options.mode(mode).on_fault(recovery).open_graph(&graph).unwrap();
+        assert_eq!(engine.process(&[bytemuck::bytes_of(&1u32)]).unwrap().get::<u32>("singles").unwrap(), [1]);
+        injection.arm(1);
+        let mut next = 2u32;
+        while engine.control().recoveries().is_empty() {
+            let outputs = engine.process(&[bytemuck::cast_slice(&[next, next + 1])]).unwrap();
+            assert_eq!(outputs.get::<u32>("both").unwrap(), [2 * next - 1, next]);
+            assert_eq!(outputs.get::<u32>("singles").unwrap(), [next, next + 1]);
+            next += 2;
+            assert!(next < 20_000_000, "the fault never struck");
+        }
+        assert_eq!(injection.fired(), 1);
     }
 }
 
