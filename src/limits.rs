@@ -119,6 +119,12 @@ mod table {
     pub const ROUND_SUMMARY_WORDS: usize = 24;
     /// Enough that a harmless gap does not hide a later mistake, and too few to flood a log.
     pub const MAX_JUMP_NOTES: usize = 8;
+    /// Senders that join behind the clock may come without end, and the first few show the cause.
+    pub const MAX_BEHIND_NOTES: usize = 8;
+    /// Without `idle`, a silent sender holds windows open for this long: enough for it to reconnect.
+    pub const DEFAULT_IDLE: std::time::Duration = std::time::Duration::from_secs(10);
+    /// Senders that are started together connect within this time, for which the first windows wait.
+    pub const SENDERS_START_WITHIN: std::time::Duration = std::time::Duration::from_millis(500);
     /// The CPU back end reads rows where they lie. Long slots leave the feeding thread fewer partials to merge.
     pub const CPU_TABLE_SLOT_BYTES: usize = 1 << 20;
     /// Such a slot has no more rows than this share of `max_groups`, so that its length hardly counts towards it.

@@ -89,6 +89,12 @@ pub mod live_input {
     pub const MAX_DATAGRAM_SENDERS: usize = 1024;
     /// Senders come and go without end, and each may leave notes.
     pub const MAX_SENDER_NOTES: usize = 16;
+    /// A listener's thread has passed on what a socket held within this time, even just after SIGCONT.
+    pub const LISTENER_DELAY: Duration = Duration::from_millis(50);
+    /// The most that can be ahead of something that has been sent: the buffer, and a piece of each connection.
+    pub const MAX_BYTES_AHEAD: usize = LISTENER_BYTES + MAX_CONNECTIONS * PIECE_BYTES;
+    /// How often a lookup table's file is looked at. A writer that pauses for less is never read half-way.
+    pub const LOOKUP_POLL: Duration = Duration::from_millis(200);
     /// Asking the system what it dropped walks its table of sockets.
     pub const SYSTEM_DROPS_EVERY: Duration = Duration::from_secs(1);
 }

@@ -57,6 +57,7 @@ impl<J: Job> Driver<'_, J> {
         let totals = self.job.totals(&self.engine);
         let was_empty = outcome.is_ok() && self.run.overall(totals).records_in == 0;
         self.run.note(self.job.closing_notes(&self.engine, was_empty));
+        self.job.report(&self.engine, &mut self.run);
         self.run.end(outcome, totals, self.job.is_abandoned())
     }
 

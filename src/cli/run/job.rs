@@ -102,4 +102,7 @@ pub trait Job {
 
     /// The same after damaged or interrupted input, for as much as would not mislead.
     fn finish_early(&mut self, engine: &mut Self::Engine) -> Result<()>;
+
+    /// Gives the run what only the job knows of its end.
+    fn report(&mut self, _: &Self::Engine, _: &mut Run) {}
 }

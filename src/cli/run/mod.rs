@@ -1,11 +1,13 @@
 //! `ringmill run`: a signal or a table through a pipeline file.
 
 mod checkpoint;
+mod cut_short;
 mod driver;
 mod guard;
 mod input;
 mod job;
 mod lockstep;
+mod lookups;
 mod observe;
 mod output;
 mod recoveries;
@@ -14,6 +16,7 @@ mod signal;
 mod signal_outputs;
 mod table;
 mod table_outputs;
+mod table_time;
 mod totals;
 
 use std::io::IsTerminal;

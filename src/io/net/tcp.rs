@@ -56,6 +56,10 @@ async fn receive(mut stream: TcpStream, address: SocketAddr, queue: PieceQueue) 
     let traffic = &queue.traffic;
     let peer = Peer { connection: traffic.received.add(1) + 1, address };
     let is_text = queue.framing == Framing::Lines;
+    if is_text {
+        // Windows wait for a sender from the moment that it connects.
+        queue.send(Vec::new(), Label { peer, ending: None }).await;
+    }
     let ending = loop {
         match briefly(stream.read(&mut room)).await {
             // Whether text may end without a line end is for its parser to say.

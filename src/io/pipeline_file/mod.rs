@@ -4,6 +4,7 @@
 mod applications;
 mod arrays;
 mod channels;
+mod lookup_files;
 mod op;
 mod query;
 mod reading;
@@ -16,6 +17,7 @@ mod table;
 mod wgsl;
 mod wiring;
 
+pub use lookup_files::{LookupFile, LookupTable};
 pub use query::QueryFile;
 pub use signal::PipelineFile;
 pub use starter::starter;

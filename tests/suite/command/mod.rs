@@ -12,6 +12,10 @@ mod graph_files;
 #[cfg(unix)]
 mod live;
 #[cfg(unix)]
+mod live_lookups;
+#[cfg(unix)]
+mod live_time;
+#[cfg(unix)]
 mod long_waits;
 mod named_ends;
 #[cfg(unix)]
