@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::stage::{QueryStage, strings};
-use super::{Lookup, Schema, Window};
+use super::{Batch, Lookup, Schema, Window};
 
 /// Collects the stages of a [`Query`](super::Query).
+#[derive(Clone)]
 #[must_use]
 pub struct QueryBuilder {
     pub(super) input: Schema,
@@ -51,6 +52,16 @@ impl QueryBuilder {
     /// Joins a static table.
     pub fn lookup(self, lookup: Lookup) -> Self {
         self.stage(QueryStage::Lookup(lookup))
+    }
+
+    /// Gives the lookups these tables, in order, in place of their own.
+    pub(crate) fn with_tables(mut self, tables: impl IntoIterator<Item = Batch>) -> Self {
+        let lookups = self.stages.iter_mut().filter_map(|stage| match stage {
+            QueryStage::Lookup(lookup) => Some(lookup),
+            _ => None,
+        });
+        lookups.zip(tables).for_each(|(lookup, table)| lookup.table = table);
+        self
     }
 
     /// Aggregates by key and window. To a later window, a result's time is its window's last instant.

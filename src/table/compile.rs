@@ -38,6 +38,11 @@ impl Compiled {
         greatest.saturating_sub_unsigned(self.lateness_nanos())
     }
 
+    /// Whether any window closes by event time. A later one can only if the first does.
+    pub fn closes_by_time(&self) -> bool {
+        self.segments[0].grouping.as_ref().is_some_and(|grouping| grouping.grid.axis == Axis::Time)
+    }
+
     #[inline]
     pub fn lateness_nanos(&self) -> u64 {
         self.lateness.map_or(0, |lateness| u64::try_from(lateness.as_nanos()).unwrap_or(u64::MAX))

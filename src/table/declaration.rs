@@ -8,6 +8,8 @@ use crate::Result;
 use crate::engine::stored::{Decoder, Encoder};
 use crate::error::error;
 
+const TABLE: &str = "lookup table of stage";
+
 /// The name of each part, and what it is.
 #[derive(Clone, PartialEq)]
 pub struct Declaration(Vec<(String, String)>);
@@ -25,10 +27,20 @@ impl Declaration {
                 let rows = table.len();
                 let checksum = checksum(table);
                 let about = format!("{rows} rows of {fields} with checksum {checksum:08x}");
-                parts.push((format!("lookup table of stage {number}"), about));
+                parts.push((format!("{TABLE} {number}"), about));
             }
         }
         Self(parts)
+    }
+
+    /// Keeps only the fields of each lookup table.
+    pub fn without_table_rows(&self) -> Self {
+        let part = |(name, what): &(String, String)| {
+            let fields = || Some(what.split_once(" rows of ")?.1.rsplit_once(" with checksum ")?.0);
+            let kept = name.starts_with(TABLE).then(fields).flatten().unwrap_or(what);
+            (name.clone(), kept.to_owned())
+        };
+        Self(self.0.iter().map(part).collect())
     }
 
     pub fn save(&self, encoder: &mut Encoder) {

@@ -50,5 +50,6 @@ pub(crate) use column::{Texts, Values};
 pub use query::Query;
 pub use schema::{Field, Schema, Type};
 pub use stage::{Lookup, Window};
-pub(crate) use stream::ReferenceStream;
+pub(crate) use stream::{Arrivals, ReferenceStream, SenderClocks, SenderId};
 pub use stream::{BadRow, Counts, Event, Snapshot, Stream};
+pub(crate) use window::OpenWindows;

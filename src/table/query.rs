@@ -37,6 +37,14 @@ impl Query {
         self.compiled.explanation.clone()
     }
 
+    pub(crate) fn has_event_time(&self) -> bool {
+        self.compiled.time.is_some()
+    }
+
+    pub(crate) fn has_windows_of_time(&self) -> bool {
+        self.compiled.closes_by_time()
+    }
+
     /// The kernel alone, whose records are the rows as they cross the bus.
     pub(crate) fn pipeline(&self) -> Result<crate::Pipeline<u8, u8>> {
         self.compiled.kernel.pipeline(Precision::Doubles, 0)

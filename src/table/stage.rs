@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Batch;
 use crate::limits::DEFAULT_MAX_GROUPS;
 
+#[derive(Clone)]
 pub(super) enum QueryStage {
     Filter(String),
     Map(Vec<String>),

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -17,6 +19,27 @@ use crate::cli::limits::{MAX_REQUEST_BYTES, MAX_SCRAPES, SCRAPE_TIMEOUT, UPKEEP_
 use crate::cli::{printable, tell};
 use crate::error::error;
 use crate::io::net::{cannot_listen, resolve, spawn};
+use crate::table::Stream;
+
+/// A table's event time, or `i64::MIN`. Its lag is worked out for each scrape, so that it grows even if the run is stuck.
+static CLOCK: AtomicI64 = AtomicI64::new(i64::MIN);
+
+/// Publishes how far a query has come, and what it holds.
+pub fn publish_windows(stream: &Stream) {
+    CLOCK.store(stream.event_time().unwrap_or(i64::MIN), Relaxed);
+    metrics::gauge!("ringmill_run_open_groups").set(stream.open_groups() as f64);
+}
+
+fn render(handle: &PrometheusHandle) -> String {
+    let clock = CLOCK.load(Relaxed);
+    if clock != i64::MIN {
+        let seconds = clock as f64 / 1e9;
+        metrics::gauge!("ringmill_run_clock_seconds").set(seconds);
+        let now = jiff::Timestamp::now().as_duration().as_secs_f64();
+        metrics::gauge!("ringmill_run_clock_lag_seconds").set(now - seconds);
+    }
+    handle.render()
+}
 
 /// Standard error, for events that may quote users' text.
 struct Terminal;
@@ -87,7 +110,7 @@ async fn answer(mut stream: TcpStream, handle: &PrometheusHandle) -> io::Result<
     let method = words.next();
     let path = words.next();
     let (status, body) = match (method, path) {
-        (Some("GET" | "HEAD"), Some("/metrics" | "/")) => ("200 OK", handle.render()),
+        (Some("GET" | "HEAD"), Some("/metrics" | "/")) => ("200 OK", render(handle)),
         (Some("GET" | "HEAD"), _) => ("404 Not Found", "The metrics are at /metrics.\n".into()),
         _ => ("405 Method Not Allowed", String::new()),
     };

@@ -6,7 +6,8 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::checkpoint::{Checkpoints, Position};
-use super::totals::Totals;
+use super::cut_short::CutShort;
+use super::totals::{Reloads, Totals};
 use super::{Args, Input, recoveries};
 use crate::adapters::Metrics;
 use crate::cli::progress::Progress;
@@ -14,7 +15,7 @@ use crate::cli::{describe, notes, printable, tell, warn, write_json};
 use crate::error::{ensure, error};
 use crate::io::interrupt::is_interrupted;
 use crate::tools::harness::results::Decided;
-use crate::{Control, Error, Mode, Recovered, Result};
+use crate::{Backend, Control, Error, Mode, Recovered, Result};
 
 /// A run in progress. The totals that it is given are this process's counters, as they stand.
 pub struct Run<'a> {
@@ -32,6 +33,11 @@ pub struct Run<'a> {
     /// The totals of the runs that this one resumes, and the counters when it began.
     earlier: Totals,
     first: Totals,
+    /// The recoveries and the two kinds of rereads of the engines that this run has replaced.
+    earlier_recoveries: usize,
+    earlier_rereads: [u64; 2],
+    pub cut_short: CutShort,
+    pub reloads: Reloads,
 }
 
 impl<'a> Run<'a> {
@@ -49,8 +55,7 @@ impl<'a> Run<'a> {
         );
         let first_mode = control.mode();
         let start = Instant::now();
-        let name = args.source.pipeline.file_stem().unwrap_or_default().display();
-        let metrics = args.metrics.as_ref().map(|_| Metrics::publish(control, printable(&name))).transpose()?;
+        let metrics = publish(args, control)?;
         let resumed = checkpoints.as_ref().and_then(|checkpoints| checkpoints.resumed.as_ref());
         let earlier = resumed.map_or(Totals::default(), |position| position.totals);
         let note = resumed.zip(args.checkpoint.as_ref()).map(|(position, folder)| {
@@ -76,9 +81,39 @@ impl<'a> Run<'a> {
             checkpoints,
             earlier,
             first,
+            earlier_recoveries: 0,
+            earlier_rereads: [0; 2],
+            cut_short: CutShort::default(),
+            reloads: Reloads::default(),
         };
         run.note(notes(control.info()).into_iter().chain(note));
         Ok(run)
+    }
+
+    /// Goes on with another engine, whose counters begin at zero.
+    pub fn follow(&mut self, control: &Control) -> Result<()> {
+        self.tell_recoveries();
+        self.earlier_recoveries = self.recoveries.len();
+        let old = std::mem::replace(&mut self.control, control.clone()).stats();
+        self.earlier.launches += old.launches;
+        self.earlier.switches += old.switches;
+        self.earlier_rereads[0] += old.rereads;
+        self.earlier_rereads[1] += old.input_rereads;
+        self.metrics = None;
+        self.metrics = publish(self.args, control)?;
+        self.note(notes(control.info()));
+        Ok(())
+    }
+
+    /// Whether a fault of the device has moved the run to the CPU back end.
+    pub fn has_left_device(&self) -> bool {
+        self.recoveries.last().is_some_and(|recovered| recovered.backend == Backend::Cpu)
+    }
+
+    /// Shows a line that may come any number of times, and so is not kept for the stats.
+    pub fn tell(&mut self, kind: &str, text: &str) {
+        self.progress.clear();
+        tell(format_args!("{kind}: {text}"));
     }
 
     /// Shows the notes that are new, and keeps them for the stats.
@@ -94,8 +129,7 @@ impl<'a> Run<'a> {
     fn tell_new(&mut self, kind: &str, notes: impl IntoIterator<Item = String>) {
         for note in notes {
             if !self.notes.contains(&note) {
-                self.progress.clear();
-                tell(format_args!("{kind}: {note}"));
+                self.tell(kind, &note);
                 self.notes.push(note);
             }
         }
@@ -158,7 +192,7 @@ impl<'a> Run<'a> {
     }
 
     fn tell_recoveries(&mut self) {
-        for recovered in self.control.recoveries().into_iter().skip(self.recoveries.len()) {
+        for recovered in self.control.recoveries().into_iter().skip(self.recoveries.len() - self.earlier_recoveries) {
             self.progress.clear();
             warn(&recoveries::warning(&recovered));
             metrics::counter!("ringmill_run_recoveries_total").increment(1);
@@ -176,6 +210,7 @@ impl<'a> Run<'a> {
         self.tell_recoveries();
         drop(self.progress);
         tell_losses(self.args, &totals);
+        self.cut_short.warnings().for_each(|warning| warn(&warning));
         let info = self.control.info();
         let stats = self.control.stats();
         let seconds = self.start.elapsed().as_secs_f64();
@@ -190,8 +225,8 @@ impl<'a> Run<'a> {
             "software": info.software,
             "like": info.like.map(|kind| kind.name()),
             "sealed": info.sealed,
-            "rereads": stats.rereads,
-            "input_rereads": stats.input_rereads,
+            "rereads": self.earlier_rereads[0] + stats.rereads,
+            "input_rereads": self.earlier_rereads[1] + stats.input_rereads,
             "mode": self.first_mode.name(),
             "memory": info.memory.name(),
             "lanes": info.lanes,
@@ -204,6 +239,8 @@ impl<'a> Run<'a> {
             "late": totals.late,
             "bad_rows": totals.bad_rows,
             "unmatched": totals.unmatched,
+            "cut_short": self.cut_short.stats(),
+            "lookups": { "reloaded": self.reloads.done, "refused": self.reloads.refused },
             "network": self.input.stats(),
             "checkpoints": checkpoints,
             "recoveries": recoveries::stats(&self.recoveries),
@@ -233,6 +270,11 @@ impl<'a> Run<'a> {
         }
         Ok(())
     }
+}
+
+fn publish(args: &Args, control: &Control) -> Result<Option<Metrics>> {
+    let name = args.source.pipeline.file_stem().unwrap_or_default().display();
+    args.metrics.as_ref().map(|_| Metrics::publish(control, printable(&name))).transpose()
 }
 
 /// Every row that gave no result for a reason other than a filter is accounted for.

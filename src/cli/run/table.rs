@@ -3,21 +3,24 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use super::Args;
 use super::checkpoint::Position;
+use super::cut_short::CutShort;
 use super::input::Input;
 use super::job::{InputFiles, Job};
+use super::lookups::Lookups;
 use super::output::Output;
 use super::report::Run;
 use super::table_outputs::TableOutputs;
+use super::table_time::LiveTime;
 use super::totals::Totals;
+use super::{Args, observe};
 use crate::cli::args::AnyFormat;
 use crate::error::ensure;
 use crate::io::interrupt::is_interrupted;
 use crate::io::limits::files::DEFAULT_BATCH_ROWS;
 use crate::io::limits::live_input::SILENT_WORK;
 use crate::io::pipeline_file::QueryFile;
-use crate::io::table::{Chunk, ChunkLimits, FieldSpec, Reader};
+use crate::io::table::{Chunk, ChunkLimits, FieldSpec, Format, Reader};
 use crate::table::{Query, Snapshot, Stream};
 use crate::{Control, Error, Result};
 
@@ -31,6 +34,10 @@ pub struct TableJob<'a> {
     batch_rows: usize,
     /// A listener's stream is opened before its input, so that senders do not wait while a kernel is compiled.
     opened_early: Option<Stream>,
+    time: LiveTime,
+    /// Present if the input is live.
+    lookups: Option<Lookups>,
+    cut_short: CutShort,
 }
 
 impl<'a> TableJob<'a> {
@@ -40,16 +47,62 @@ impl<'a> TableJob<'a> {
         let schema = file.reading.fields.as_deref().map(FieldSpec::schema);
         let declared = schema.map(|schema| file.build(&schema)).transpose()?;
         let is_listener = input.is_listener();
+        // The windows in a checkpoint must be able to close even if no sender comes back.
+        let awaits_header = !is_listener || args.checkpoint.is_none() || !input_format.is_none_or(Format::is_text);
         let opened_early = match &declared {
-            Some(query) if is_listener => {
+            Some(query) if is_listener && args.checkpoint.is_none() => {
                 Some(args.start(|options| query.open(options)).map_err(|error| file.locate(error))?)
             }
             _ => None,
         };
-        let reader = input.open(true, |origin| Reader::of(origin, input_format, &file.reading))?;
+        let reader = input.open(awaits_header, |origin| {
+            let mut reader = Reader::of(origin, input_format, &file.reading)?;
+            if awaits_header {
+                reader.await_first_line()?;
+            }
+            Ok(reader)
+        })?;
         let query = declared.map_or_else(|| file.build(reader.schema()), Ok)?;
         let outputs = TableOutputs::new(args, &query, &reader)?;
-        Ok(Self { args, file, query, reader, outputs, is_listener, batch_rows: DEFAULT_BATCH_ROWS, opened_early })
+        let time = LiveTime::new(&query, &reader, file.idle);
+        let lookups = file.take_lookups().filter(|_| reader.is_live());
+        Ok(Self {
+            args,
+            file,
+            query,
+            reader,
+            outputs,
+            is_listener,
+            batch_rows: DEFAULT_BATCH_ROWS,
+            opened_early,
+            time,
+            lookups: lookups.map(|(declared, files)| Lookups::new(declared, files)),
+            cut_short: CutShort::default(),
+        })
+    }
+
+    /// Takes up the lookup tables whose files have changed.
+    fn reload_lookups(&mut self, stream: &mut Stream, run: &mut Run) -> Result<()> {
+        let Some(lookups) = self.lookups.as_mut() else { return Ok(()) };
+        for change in lookups.changes() {
+            stream.drain(|event| self.outputs.take(event))?;
+            if let Some(query) = lookups.take_up(change, stream, run)? {
+                self.query = query;
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, stream: &Stream) {
+        if self.args.metrics.is_some() {
+            observe::publish_windows(stream);
+            self.time.publish();
+        }
+    }
+
+    /// Whether the open windows will never get the rest of their rows.
+    fn is_stopped_live(&self) -> bool {
+        self.reader.is_live() && is_interrupted()
     }
 }
 
@@ -65,8 +118,9 @@ impl Job for TableJob<'_> {
 
     fn restore(&mut self, position: &Position) -> Result<Stream> {
         let snapshot = Snapshot::from_bytes(&position.state)?;
-        let stream = self.args.start(|options| self.query.restore(options, &snapshot))?;
-        self.reader.go_to(&position.bookmark)?;
+        let restore = if self.reader.is_live() { Query::restore_with_any_tables } else { Query::restore };
+        let stream = self.args.start(|options| restore(&self.query, options, &snapshot))?;
+        self.reader.go_to(self.time.restore(&position.bookmark)?)?;
         self.outputs.rows_fed = stream.counts().rows_in;
         Ok(stream)
     }
@@ -134,6 +188,7 @@ impl Job for TableJob<'_> {
         let info = stream.control().info();
         let to_fill_device = info.slot_records * info.launch_workgroups;
         self.batch_rows = self.args.batch.map_or(DEFAULT_BATCH_ROWS.max(to_fill_device), NonZeroUsize::get);
+        self.time.begin(stream);
         // For a listener, Ctrl-C is the end of the input, at which all windows are to close.
         if !self.is_listener {
             stream.watch_closing(stop_if_interrupted);
@@ -142,6 +197,7 @@ impl Job for TableJob<'_> {
     }
 
     fn read(&mut self) -> Result<Option<Chunk>> {
+        self.time.begin_read(true);
         self.reader.read(ChunkLimits {
             rows: self.batch_rows,
             linger: self.args.linger,
@@ -150,18 +206,22 @@ impl Job for TableJob<'_> {
     }
 
     fn feed(&mut self, stream: &mut Stream, chunk: Chunk, run: &mut Run) -> Result<()> {
+        let arrivals = self.time.arrivals(&mut self.reader, &chunk);
         let rows = self.outputs.expect(chunk);
-        if rows.is_empty() {
-            return Ok(());
+        if !rows.is_empty() {
+            run.count_batch()?;
         }
-        run.count_batch()?;
-        let fed = stream.feed(&rows, |event| self.outputs.take(event));
+        let fed = self.time.feed(stream, &rows, arrivals, |event| self.outputs.take(event));
         run.warn(stream.notes());
-        fed
+        fed?;
+        self.publish(stream);
+        self.reload_lookups(stream, run)
     }
 
     fn drain(&mut self, stream: &mut Stream) -> Result<()> {
-        stream.drain(|event| self.outputs.take(event))
+        stream.drain(|event| self.outputs.take(event))?;
+        self.publish(stream);
+        Ok(())
     }
 
     fn needs_draining(&self) -> bool {
@@ -173,7 +233,8 @@ impl Job for TableJob<'_> {
     }
 
     fn snapshot(&mut self, stream: &mut Stream) -> Result<Option<Position>> {
-        let Some(bookmark) = self.reader.bookmark()? else { return Ok(None) };
+        let Some(mut bookmark) = self.reader.bookmark()? else { return Ok(None) };
+        self.time.save(&mut bookmark);
         let state = stream.snapshot(|event| self.outputs.take(event))?.to_bytes();
         self.release()?;
         Ok(Some(Position { is_finished: false, totals: self.totals(stream), bookmark, state }))
@@ -185,12 +246,26 @@ impl Job for TableJob<'_> {
         if !is_interrupted() {
             stream.watch_closing(stop_if_interrupted);
         }
-        stream.finish(|event| self.outputs.take(event))
+        let mut windows = Vec::new();
+        if self.is_stopped_live() {
+            self.time.stop(stream, |event| self.outputs.take(event))?;
+            windows = stream.open_windows();
+        }
+        stream.finish(|event| self.outputs.take(event))?;
+        self.cut_short = CutShort { windows, are_written: true };
+        Ok(())
     }
 
     /// Windows that are still open give no results, because those would pass for complete ones.
-    fn finish_early(&mut self, _: &mut Stream) -> Result<()> {
+    fn finish_early(&mut self, stream: &mut Stream) -> Result<()> {
+        if self.is_stopped_live() {
+            self.cut_short = CutShort { windows: stream.open_windows(), are_written: false };
+        }
         Ok(())
+    }
+
+    fn report(&mut self, _: &Stream, run: &mut Run) {
+        run.cut_short = std::mem::take(&mut self.cut_short);
     }
 }
 

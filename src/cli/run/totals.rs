@@ -50,3 +50,17 @@ impl Totals {
         series.into_iter().for_each(|(name, total)| metrics::counter!(name).absolute(total));
     }
 }
+
+/// How many changed lookup tables this process has taken up, and how many it could not.
+#[derive(Default)]
+pub struct Reloads {
+    pub done: u64,
+    pub refused: u64,
+}
+
+impl Reloads {
+    pub fn publish(&self) {
+        metrics::counter!("ringmill_run_lookups_reloaded_total").absolute(self.done);
+        metrics::counter!("ringmill_run_lookups_refused_total").absolute(self.refused);
+    }
+}

@@ -4,21 +4,22 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
+use super::lookup_files::LookupFile;
 use super::reading;
 use super::table::{Table, Text, Value};
 use crate::error::{Excerpt, error};
 use crate::io::duration;
-use crate::io::table::{ReadOptions, Reader};
+use crate::io::table::ReadOptions;
 use crate::table::{Lookup, Query, QueryBuilder, Schema, Window};
 use crate::{Error, ErrorKind, Result};
 
-pub const INPUT_KEYS: [&str; 3] = ["time", "lateness", "valid"];
+pub const INPUT_KEYS: [&str; 4] = ["time", "lateness", "valid", "idle"];
 
 /// Adds one stage to a query.
 type AddStage = Box<dyn FnOnce(QueryBuilder) -> QueryBuilder>;
-type Parser = fn(&Table, &Path, &mut Vec<String>) -> Result<AddStage>;
+type Parser = fn(&Table, &Path, &mut Vec<LookupFile>) -> Result<AddStage>;
 
-/// Each `op`, with its keys and its parser, which may add notes.
+/// Each `op`, with its keys and its parser, which may add a file.
 pub const OPS: [(&str, (&[&str], Parser)); 4] = [
     ("filter", (&["where"], filter)),
     ("map", (&["select"], map)),
@@ -37,6 +38,10 @@ pub struct QueryFile {
     pub reading: ReadOptions,
     /// What was skipped in its lookup tables.
     pub notes: Vec<String>,
+    pub idle: Option<Duration>,
+    lookups: Vec<LookupFile>,
+    /// The query that was built, as it was declared.
+    declared: Option<QueryBuilder>,
     file: Text,
     steps: Vec<AddStage>,
     spans: Vec<StageSpans>,
@@ -53,6 +58,9 @@ impl QueryFile {
         let mut query = Self {
             reading,
             notes: Vec::new(),
+            idle: None,
+            lookups: Vec::new(),
+            declared: None,
             file,
             steps: Vec::new(),
             spans: Vec::new(),
@@ -69,11 +77,12 @@ impl QueryFile {
             let (keys, parser) = op.one_of(&OPS)?;
             let reading_keys = if keys.contains(&"table") { &reading::KEYS[..] } else { &[] };
             table.allow_only(&[&["op"], keys, reading_keys].concat())?;
-            query.steps.push(parser(&table, folder, &mut query.notes)?);
+            query.steps.push(parser(&table, folder, &mut query.lookups)?);
             let texts = ["where", "select", "by", "on"].into_iter().filter_map(|key| table.get(key)?.texts().ok());
             let texts = texts.flatten().map(|(text, span)| (text.to_owned(), span)).collect();
             query.spans.push(StageSpans { op: op.raw.span(), texts });
         }
+        query.notes = query.lookups.iter().flat_map(|file| file.table.notes.clone()).collect();
         Ok(query)
     }
 
@@ -96,6 +105,13 @@ impl QueryFile {
             self.steps.push(Box::new(move |query| query.valid(&test)));
             self.valid_span = Some(value.raw.span());
         }
+        if let Some(value) = input.get("idle") {
+            if input.get("time").is_none() {
+                return Err(input.file.error(value.raw.span(), "`idle` needs `time`: name the event-time field"));
+            }
+            let idle = value.text().ok().and_then(|text| duration::parse(text).ok()).filter(|idle| !idle.is_zero());
+            self.idle = Some(idle.ok_or_else(|| value.expected("a duration above zero in quotes, like \"5s\""))?);
+        }
         self.input_span =
             Some(input.get("time").or(input.get("lateness")).map_or(input.span.clone(), |value| value.raw.span()));
         Ok(())
@@ -103,7 +119,13 @@ impl QueryFile {
 
     pub fn build(&mut self, input: &Schema) -> Result<Query> {
         let builder = self.steps.drain(..).fold(Query::builder(input), |builder, step| step(builder));
+        self.declared = Some(builder.clone());
         builder.build().map_err(|error| self.locate(error))
+    }
+
+    /// After `build`, gives up what it takes to build the query again with other lookup tables.
+    pub fn take_lookups(&mut self) -> Option<(QueryBuilder, Vec<LookupFile>)> {
+        Some((self.declared.take()?, std::mem::take(&mut self.lookups)))
     }
 
     /// Makes an error about a stage point at where its user wrote it, within the SQL if it is about that.
@@ -142,35 +164,32 @@ fn offset(value: Value, slide: Duration) -> Result<Duration> {
     Ok(slide - Duration::from_nanos_u128(within_slide))
 }
 
-fn filter(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<AddStage> {
+fn filter(table: &Table, _: &Path, _: &mut Vec<LookupFile>) -> Result<AddStage> {
     let condition = table.require("where")?.text()?.to_owned();
     Ok(Box::new(move |query| query.filter(&condition)))
 }
 
-fn map(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<AddStage> {
+fn map(table: &Table, _: &Path, _: &mut Vec<LookupFile>) -> Result<AddStage> {
     let select = table.require("select")?.strings()?;
     Ok(Box::new(move |query| query.map(select)))
 }
 
-fn lookup(table: &Table, folder: &Path, notes: &mut Vec<String>) -> Result<AddStage> {
+fn lookup(table: &Table, folder: &Path, files: &mut Vec<LookupFile>) -> Result<AddStage> {
     let file = table.require("table")?;
     let on = table.require("on")?.strings()?;
     let is_left = table.get("how").map_or(Ok(false), |how| how.one_of(&[("inner", false), ("left", true)]))?;
     let path = folder.join(file.text()?);
     let reading = reading::parse(table)?;
     let is_file = crate::io::url::refuse(file.text()?.as_ref(), crate::io::url::DOWNLOAD);
-    let rows = is_file.and_then(|()| Reader::open(Some(&path), None, &reading)).and_then(|mut reader| {
-        let rows = reader.read_all()?;
-        notes.extend(reader.notes());
-        Ok(rows)
-    });
-    let rows =
-        rows.map_err(|cause| error!(Pipeline, "{cause}").caused_by(cause).at(table.file.excerpt(file.raw.span())))?;
-    let lookup = Lookup::new(rows, on);
+    let opened = is_file.and_then(|()| LookupFile::open(path, reading));
+    let opened =
+        opened.map_err(|cause| error!(Pipeline, "{cause}").caused_by(cause).at(table.file.excerpt(file.raw.span())))?;
+    let lookup = Lookup::new(opened.table.rows.clone(), on);
+    files.push(opened);
     Ok(Box::new(move |query| query.lookup(if is_left { lookup.left() } else { lookup })))
 }
 
-fn window(table: &Table, _: &Path, _: &mut Vec<String>) -> Result<AddStage> {
+fn window(table: &Table, _: &Path, _: &mut Vec<LookupFile>) -> Result<AddStage> {
     let is_count = |value: &Value| value.number().is_ok();
     let mut window = match (table.get("size"), table.get("slide")) {
         (None, None) => Window::whole(),

@@ -1,6 +1,6 @@
 //! A stream whose time is set from outside, and not by its rows. Nothing here waits.
 
-use super::host::Progress;
+use super::feeder::Clock;
 use super::{Sink, Stream};
 use crate::Result;
 use crate::table::Batch;
@@ -14,7 +14,7 @@ impl Stream {
     pub(crate) fn try_send_at(&mut self, time: i64, batch: &Batch, sent: &mut usize) -> Result<bool> {
         self.unless_ended(|stream| {
             while !stream.is_full() {
-                *sent = stream.send_slot(batch, *sent, Some(time))?;
+                *sent = stream.send_slot(batch, *sent, &mut Clock::At(time))?;
                 if *sent == batch.len() {
                     stream.collector.counts.batches += 1;
                     return Ok(true);
@@ -40,16 +40,5 @@ impl Stream {
     pub(crate) fn next_closing(&self) -> Option<i64> {
         let end = self.collector.host.windows.iter().filter_map(|windows| windows.next_end_in_time()).min()?;
         (end + i128::from(self.query.compiled.lateness_nanos())).try_into().ok()
-    }
-
-    /// Closes what has ended by this time. No batch with an earlier one may be under way, or follow.
-    pub(crate) fn set_clock(&mut self, time: i64, sink: Sink) -> Result<()> {
-        let collector = &mut self.collector;
-        let rows = collector.host.windows.first().map_or(0, |windows| windows.rows);
-        collector.host.advance(
-            Some(Progress { time: self.query.compiled.bound(time), rows }),
-            &mut collector.counts,
-            sink,
-        )
     }
 }

@@ -14,7 +14,7 @@ use crate::table::window::{Axis, Pane, Summary};
 use crate::table::{Batch, Column, Query, Value};
 
 pub struct Collector {
-    compiled: Arc<Compiled>,
+    pub compiled: Arc<Compiled>,
     pub host: HostStages,
     /// Whether the kernel's sums are `f64`.
     pub doubles: bool,
@@ -37,6 +37,10 @@ impl Collector {
             doubles: true,
             counts: Counts::default(),
         }
+    }
+
+    pub fn rows_in_first_window(&self) -> u64 {
+        self.host.windows.first().map_or(0, |windows| windows.rows as u64)
     }
 
     pub fn finish(&mut self, sink: Sink) -> Result<()> {
@@ -151,7 +155,9 @@ impl Collector {
         let [mut greatest, greatest_after] = slot.greatest.unwrap_or([i64::MIN; 2]);
         self.in_order(slot, failures, sink, |own, span, failure, sink| {
             if failure.is_some() && slot.greatest.is_some() {
-                greatest = slot.times(&compiled, span).map(|(_, time)| time).fold(greatest, i64::max);
+                // A sender may be ahead of the clock.
+                let times = slot.times(&compiled, span).map(|(_, time)| time.min(greatest_after));
+                greatest = times.fold(greatest, i64::max);
             }
             let progress = match failure {
                 Some(failure) => {

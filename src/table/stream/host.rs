@@ -27,7 +27,7 @@ pub type CancelCheck = fn(Instant, u64) -> Result<()>;
 
 pub struct HostStages {
     pub cancel_check: Option<CancelCheck>,
-    compiled: Arc<Compiled>,
+    pub compiled: Arc<Compiled>,
     /// The kernel feeds the first.
     pub windows: Vec<Windows>,
 }

@@ -1,5 +1,7 @@
 //! Notices a single row that moves event time so far ahead that its time is likely to be wrong.
 
+use std::ops::Range;
+
 use super::pending::PendingSlot;
 use crate::limits::{FAR_JUMP_NANOS, MAX_JUMP_NOTES, NEAR_JUMP_NANOS};
 use crate::table::Value;
@@ -32,11 +34,16 @@ impl TimeJumps {
         to > from && to.abs_diff(from) > self.lateness.saturating_add(margin)
     }
 
-    /// The slot's rows took the greatest time from `before` to `after`.
-    pub fn watch(&mut self, slot: &PendingSlot, compiled: &Compiled, before: i64, after: i64) {
-        let rows = slot.rows.len();
+    /// The next row is another sender's, so it shows nothing about the last.
+    pub fn forget_last_row(&mut self) {
+        self.pending = None;
+    }
+
+    /// These rows of the slot took the greatest time from `before` to `after`.
+    pub fn watch(&mut self, slot: &PendingSlot, rows: Range<usize>, compiled: &Compiled, before: i64, after: i64) {
+        let last_two = rows.start.max(rows.end.saturating_sub(2))..rows.end;
         // Most slots need no second pass: a near jump is told only for a late row, here or first in the next slot.
-        let ends_level = || match slot.times(compiled, rows.saturating_sub(2)..rows).collect::<Vec<_>>()[..] {
+        let ends_level = || match slot.times(compiled, last_two.clone()).collect::<Vec<_>>()[..] {
             [(_, earlier), (_, last)] => !self.exceeds(earlier, last, NEAR_JUMP_NANOS),
             _ => false,
         };
@@ -46,7 +53,7 @@ impl TimeJumps {
             return;
         }
         let mut greatest = before;
-        for (row, time) in slot.times(compiled, 0..rows) {
+        for (row, time) in slot.times(compiled, rows) {
             if let Some(jump) = self.pending.take()
                 && self.exceeds(time, jump.to, NEAR_JUMP_NANOS)
                 && !self.exceeds(time, jump.from, 0)

@@ -12,14 +12,19 @@ mod loader;
 mod packer;
 mod pending;
 mod reference;
+mod senders;
 mod snapshot;
+mod tables;
+mod time;
 
 pub use event::{BadRow, Counts, Event};
 pub(crate) use reference::ReferenceStream;
+pub(crate) use senders::{Arrivals, SenderClocks, SenderId};
 pub use snapshot::Snapshot;
 
 use std::collections::VecDeque;
 
+use super::declaration::Declaration;
 use super::kernel::Precision;
 use super::{Batch, Column, Query, Values};
 use crate::error::{ensure, error};
@@ -28,7 +33,7 @@ use crate::{Control, Error, Options, Result};
 use collector::Collector;
 use event::Sink;
 use executor::QueryExecutor;
-use feeder::Feeder;
+use feeder::{Clock, Feeder};
 use pending::PendingSlot;
 
 impl Query {
@@ -40,7 +45,7 @@ impl Query {
     /// Like [`Query::open`], but goes on from a snapshot, which any mode or back end may have taken.
     /// That of another query or lookup table is an error. Only [`Window::max_groups`](super::Window::max_groups) may differ.
     pub fn restore(&self, options: &Options, snapshot: &Snapshot) -> Result<Stream> {
-        Stream::restore(self, options, snapshot)
+        Stream::restore(self, options, snapshot, Declaration::clone)
     }
 }
 
@@ -58,15 +63,25 @@ pub struct Stream {
 }
 
 impl Stream {
-    fn start(query: &Query, options: &Options, feeder: Feeder, mut collector: Collector) -> Result<Self> {
-        let rows_before = collector.host.windows.first().map_or(0, |windows| windows.rows as u64);
-        let executor = executor::open(&query.compiled, options, rows_before)?;
-        let mut notes = Vec::new();
-        if executor.precision() == Precision::Singles {
-            notes.push("this device has no f64, so the kernel sums floats with 48 bits, up to 3e38".into());
-            collector.doubles = false;
+    fn start(query: &Query, options: &Options, feeder: Feeder, collector: Collector) -> Result<Self> {
+        let mut stream = Self {
+            query: query.clone(),
+            executor: executor::open(&query.compiled, options, collector.rows_in_first_window())?,
+            feeder,
+            pending: VecDeque::new(),
+            collector,
+            notes: Vec::new(),
+            ended: None,
+        };
+        stream.note_precision();
+        Ok(stream)
+    }
+
+    fn note_precision(&mut self) {
+        let doubles = self.executor.precision() == Precision::Doubles;
+        if std::mem::replace(&mut self.collector.doubles, doubles) && !doubles {
+            self.notes.push("this device has no f64, so the kernel sums floats with 48 bits, up to 3e38".into());
         }
-        Ok(Self { query: query.clone(), executor, feeder, pending: VecDeque::new(), collector, notes, ended: None })
     }
 
     /// The engine's mode and counters. Its records in are the rows fed, and its records out are what the first stages
@@ -94,7 +109,7 @@ impl Stream {
     /// Sends a batch of any length without waiting for its results, and gives `sink` any that are ready.
     pub fn feed(&mut self, batch: &Batch, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
         self.check_schema(batch)?;
-        self.unless_ended(|stream| stream.send(batch, &mut sink))
+        self.unless_ended(|stream| stream.send(batch, &mut Clock::Rows, &mut sink))
     }
 
     pub(crate) fn check_schema(&self, batch: &Batch) -> Result<()> {
@@ -141,11 +156,11 @@ impl Stream {
         self.ended.clone().map_or_else(|| work(self), Err).inspect_err(|error| self.ended = Some(error.clone()))
     }
 
-    fn send(&mut self, batch: &Batch, sink: Sink) -> Result<()> {
+    fn send(&mut self, batch: &Batch, clock: &mut Clock, sink: Sink) -> Result<()> {
         self.collector.counts.batches += 1;
         let mut sent = 0;
         while sent < batch.len() {
-            sent = self.send_slot(batch, sent, None)?;
+            sent = self.send_slot(batch, sent, clock)?;
             while self.receive(self.is_full() || self.holds_much_text(0), sink)? {}
         }
         Ok(())
@@ -161,16 +176,16 @@ impl Stream {
     }
 
     /// Fills a free slot with the rows from `start` on, and returns where they end.
-    fn send_slot(&mut self, batch: &Batch, start: usize, clock: Option<i64>) -> Result<usize> {
+    fn send_slot(&mut self, batch: &Batch, start: usize, clock: &mut Clock) -> Result<usize> {
         let text_each = mean_text_bytes(batch);
         let slot_rows = self.control().info().slot_records;
         let end = batch.len().min(start + slot_rows.min(SLOT_TEXT_BYTES.div_ceil(text_each.max(1))));
         let mut slot = self.feeder.admit(batch, start..end, clock);
         slot.text_bytes = (end - start) * text_each;
         slot.is_urgent = self.holds_much_text(slot.text_bytes);
-        self.notes.append(&mut self.feeder.jumps.notes);
+        self.notes.append(&mut self.feeder.notes);
         // A clocked stream shares its thread with other work, so it must not launch the kernel there.
-        let may_block = clock.is_none();
+        let may_block = !matches!(clock, Clock::At(_));
         self.executor.submit(&mut slot, may_block)?;
         self.collector.counts.rows_in += (end - start) as u64;
         self.pending.push_back(slot);

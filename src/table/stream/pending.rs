@@ -26,7 +26,7 @@ pub struct PendingSlot {
     pub text_bytes: usize,
     /// Whether the stream will wait for results before it sends another slot, though there is room for one.
     pub is_urgent: bool,
-    /// The greatest event time before the slot, and after it, unless a clock closes the windows.
+    /// The stream's clock before the slot, and after it, unless a time from outside closes the windows.
     pub greatest: Option<[i64; 2]>,
     pub late: Vec<usize>,
     pub refused: Vec<(usize, Refusal)>,

@@ -2,7 +2,7 @@
 
 use super::collector::Collector;
 use super::event::Sink;
-use super::feeder::Feeder;
+use super::feeder::{Clock, Feeder};
 use super::packer::Packer;
 use crate::Result;
 use crate::limits::DEFAULT_SLOT_BYTES;
@@ -31,7 +31,7 @@ impl ReferenceStream {
         let slot_rows = (DEFAULT_SLOT_BYTES / 4).div_ceil(device.input.words);
         self.records.resize((slot_rows + 1) * device.record_words, 0);
         for start in (0..batch.len()).step_by(slot_rows) {
-            let mut slot = self.feeder.admit(batch, start..batch.len().min(start + slot_rows), None);
+            let mut slot = self.feeder.admit(batch, start..batch.len().min(start + slot_rows), &mut Clock::Rows);
             let records = twin::run(device, self.packer.pack(&mut slot), &mut self.state, &mut self.records);
             self.collector.collect(&slot, &self.records[..records * device.record_words], sink)?;
         }

@@ -94,12 +94,18 @@ impl Stream {
         Ok(Snapshot { bytes: Arc::new(encoder.seal()), counts })
     }
 
-    pub(super) fn restore(query: &Query, options: &Options, snapshot: &Snapshot) -> Result<Self> {
+    /// `essence` gives the part of a declaration that must not differ.
+    pub(super) fn restore(
+        query: &Query,
+        options: &Options,
+        snapshot: &Snapshot,
+        essence: fn(&Declaration) -> Declaration,
+    ) -> Result<Self> {
         let mut decoder = Decoder::open(FORMAT, &snapshot.bytes)?;
         let mut feeder = Feeder::new(query);
         let mut collector = Collector::new(query);
         collector.counts = Counts::load(&mut decoder)?;
-        query.compiled.declaration.expect(&Declaration::load(&mut decoder)?)?;
+        essence(&query.compiled.declaration).expect(&essence(&Declaration::load(&mut decoder)?))?;
         feeder.rows = collector.counts.rows_in;
         feeder.greatest = decoder.number()? as i64;
         collector.host.windows.iter_mut().try_for_each(|windows| windows.load(&mut decoder))?;

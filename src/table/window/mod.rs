@@ -8,10 +8,12 @@ mod key;
 mod memory;
 mod saved;
 mod summary;
+mod unclosed;
 
 pub use grid::{Axis, Grid, Pane};
 pub use grouping::Grouping;
 pub use summary::{Finalizer, Fold, Summary, two_sum};
+pub use unclosed::OpenWindows;
 
 use std::collections::BTreeMap;
 

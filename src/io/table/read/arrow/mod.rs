@@ -3,6 +3,7 @@
 mod footer;
 mod guard;
 mod ipc;
+mod live;
 mod pages;
 
 use std::time::Instant;
@@ -22,6 +23,7 @@ use crate::table::Type;
 use crate::table::arrow::{ArrayReader, Datum, Getter, getter};
 use guard::{Decoded, RESAVE, decoded};
 use ipc::Messages;
+use live::LiveBatches;
 use pages::Parquet;
 
 struct SelectedColumn {
@@ -32,10 +34,15 @@ struct SelectedColumn {
     get: Getter,
 }
 
+enum BatchSource {
+    Stored(Box<dyn Iterator<Item = Decoded<RecordBatch>>>),
+    Live(LiveBatches),
+}
+
 pub struct Batches {
     name: String,
     format: Format,
-    batches: Box<dyn Iterator<Item = Decoded<RecordBatch>>>,
+    batches: BatchSource,
     fields: Vec<SelectedColumn>,
     stored: Vec<ArrayReader>,
     /// The rows of the current batch, and how many of them have been given.
@@ -44,7 +51,6 @@ pub struct Batches {
     row_bytes: usize,
     place: u64,
     total_rows: Option<u64>,
-    is_live: bool,
     notes: Vec<String>,
 }
 
@@ -88,8 +94,7 @@ impl Batches {
         let name = input.name.clone();
         let mut notes = Vec::new();
         let mut total_rows = None;
-        let mut is_live = false;
-        let (batches, fields): (Box<dyn Iterator<Item = _>>, _) = if format == Format::Parquet {
+        let (batches, fields) = if format == Format::Parquet {
             let file = input.into_file()?;
             let parquet = decoded(&name, format, || Parquet::open(file))?;
             let mut fields = choose(parquet.schema(), reading, &name, &mut notes)?;
@@ -109,33 +114,25 @@ impl Batches {
                 ));
             }
             total_rows = rows.try_into().ok();
-            (Box::new(decoded(&name, format, || parquet.batches(read))?), fields)
+            (BatchSource::Stored(Box::new(decoded(&name, format, || parquet.batches(read))?)), fields)
         } else {
-            let mut messages = if input.head.starts_with(ARROW_FILE_MAGIC) {
+            let has_footer = input.head.starts_with(ARROW_FILE_MAGIC);
+            let is_live = !has_footer && input.counter.is_none();
+            let mut messages = if has_footer {
                 let file = input.into_file()?;
                 decoded(&name, format, || Messages::of_file(file))?
             } else {
-                is_live = input.counter.is_none();
                 decoded(&name, format, || Messages::of_stream(input.bytes))?
             };
             let fields = choose(&messages.schema, reading, &name, &mut notes)?;
-            (Box::new(std::iter::from_fn(move || messages.next_batch().transpose())), fields)
+            if is_live {
+                (BatchSource::Live(LiveBatches::start(messages, &name, format)?), fields)
+            } else {
+                (BatchSource::Stored(Box::new(std::iter::from_fn(move || messages.next_batch().transpose()))), fields)
+            }
         };
         let stored = Vec::new();
-        Ok(Self {
-            name,
-            format,
-            batches,
-            fields,
-            stored,
-            rows: 0,
-            given: 0,
-            row_bytes: 0,
-            place: 0,
-            total_rows,
-            is_live,
-            notes,
-        })
+        Ok(Self { name, format, batches, fields, stored, rows: 0, given: 0, row_bytes: 0, place: 0, total_rows, notes })
     }
 }
 
@@ -147,13 +144,16 @@ impl Records for Batches {
     #[inline]
     fn advance(&mut self, deadline: Option<Instant>) -> Result<Step> {
         while self.given == self.rows {
-            // The next read cannot time out, so rows that are waiting go first.
-            if self.is_live && deadline.is_some() {
-                return Ok(Step::WouldBlock);
-            }
-            let Some(batch) = decoded(&self.name, self.format, || self.batches.next().transpose())? else {
-                return Ok(Step::End);
+            let next = match &mut self.batches {
+                BatchSource::Stored(batches) => decoded(&self.name, self.format, || batches.next().transpose())?,
+                // A writer's batch is whole, so its rows need not wait for more.
+                BatchSource::Live(_) if deadline.is_some() => return Ok(Step::WouldBlock),
+                BatchSource::Live(batches) => match batches.wait() {
+                    Some(next) => next?,
+                    None => return Ok(Step::Waited),
+                },
             };
+            let Some(batch) = next else { return Ok(Step::End) };
             self.stored =
                 self.fields.iter().map(|field| ArrayReader::new(batch.column(field.place), field.get)).collect();
             self.row_bytes = self.stored.iter().map(|stored| stored.row_bytes(batch.num_rows())).sum();

@@ -3,6 +3,7 @@
 //! The listener labels each piece with its sender. One thread hands the pieces to their parsers in the order of
 //! arrival, so a chunk is a series of runs of rows, each from one sender.
 
+mod journal;
 mod sender;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,7 +17,7 @@ use super::buffer::LONGEST_WAIT;
 use super::gather::{Gatherer, Stop};
 use super::header::Expected;
 use super::split::UNCLOSED;
-use super::{Bad, ChunkLimits, ReadOptions};
+use super::{Bad, ChunkLimits, ReadOptions, Reader, RowSource};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::failed;
@@ -24,7 +25,26 @@ use crate::io::limits::live_input::{MAX_DATAGRAM_SENDERS, MAX_SENDER_NOTES};
 use crate::io::net::{Framing, Listener, Protocol, Traffic};
 use crate::io::piece::{Ending, Label, Peer, Piece};
 use crate::io::table::Format;
+use crate::table::Arrivals;
+use journal::Journal;
 use sender::{Common, Sender};
+
+impl Reader {
+    /// Waits for the first line to a listener, so that a run to which nothing is sent leaves its outputs as they were.
+    pub fn await_first_line(&mut self) -> Result<()> {
+        if let RowSource::Senders(senders) = &mut self.source { senders.await_first_line() } else { Ok(()) }
+    }
+
+    /// Whether rows can come from several senders.
+    pub fn has_senders(&self) -> bool {
+        matches!(&self.source, RowSource::Senders(senders) if !senders.common.once)
+    }
+
+    /// What the senders to a listener did while the last chunk was read. It must be taken after each one.
+    pub fn take_arrivals(&mut self) -> Option<Arrivals> {
+        if let RowSource::Senders(senders) = &mut self.source { Some(senders.journal.take()) } else { None }
+    }
+}
 
 pub struct Senders {
     pub name: String,
@@ -43,13 +63,13 @@ pub struct Senders {
     /// The notes of the senders that have gone, and how many more there were.
     notes: Vec<String>,
     further_notes: usize,
+    journal: Journal,
 }
 
 impl Senders {
-    /// Waits for the first line, so that a run to which nothing is sent leaves its outputs as they were.
     pub fn open(listener: &Listener, format: Option<Format>, reading: &ReadOptions) -> Result<Self> {
         let expected = Rc::new(Expected::new(format.unwrap_or(Format::Csv), reading));
-        let mut senders = Self {
+        Ok(Self {
             name: listener.name.clone(),
             traffic: listener.traffic.clone(),
             pieces: listener.start(Framing::Lines)?,
@@ -68,13 +88,17 @@ impl Senders {
             lines: 0,
             notes: Vec::new(),
             further_notes: 0,
-        };
-        while senders.ready.is_empty() && senders.ending.is_none() {
-            senders.wait(None);
+            journal: Journal::new(Instant::now()),
+        })
+    }
+
+    fn await_first_line(&mut self) -> Result<()> {
+        while self.ready.is_empty() && self.ending.is_none() {
+            self.wait(None);
         }
-        senders.ending.clone().transpose()?;
-        ensure!(!senders.ready.is_empty(), Io, "{} is empty: nothing was sent to it", senders.name);
-        Ok(senders)
+        self.ending.clone().transpose()?;
+        ensure!(!self.ready.is_empty(), Io, "{} is empty: nothing was sent to it", self.name);
+        Ok(())
     }
 
     /// Where none was named, each sender has its own.
@@ -109,10 +133,17 @@ impl Senders {
             if gatherer.rows > 0 || !gatherer.bad.is_empty() {
                 deadline.get_or_insert_with(|| Instant::now() + limits.linger);
             }
+            // Pieces without rows may keep coming, and time must pass all the same.
+            if deadline.is_none() && self.journal.has_caught_up() {
+                return Ok(Stop::Paused);
+            }
             is_caught_up = false;
             if let Ok(piece) = self.pieces.try_recv() {
                 self.take(piece);
-            } else if self.woken_at.elapsed() >= LONGEST_WAIT {
+                continue;
+            }
+            self.journal.find_nothing_waiting(Instant::now());
+            if self.woken_at.elapsed() >= LONGEST_WAIT {
                 is_caught_up = true;
                 self.wake_held_up();
             } else if !self.wait(deadline) && deadline.is_none_or(|deadline| Instant::now() >= deadline) {
@@ -148,20 +179,33 @@ impl Senders {
     }
 
     fn push(&mut self, bytes: &[u8], Label { peer, ending }: Label) {
+        self.journal.read(bytes.len(), Instant::now);
         let is_known = self.senders.contains_key(&peer);
-        if bytes.is_empty() && (ending.is_none() || !is_known) {
+        // A connection's first piece is empty, and says that it has been accepted.
+        let is_accepted = self.common.protocol == Protocol::Tcp && ending.is_none();
+        if bytes.is_empty() && !is_known && !is_accepted {
             return;
         }
         if !is_known && self.senders.len() >= MAX_DATAGRAM_SENDERS {
             self.end_quiet_senders();
         }
-        let sender = self.senders.entry(peer).or_insert_with(|| Sender::new(peer, &self.common));
+        let new = || Sender::new(self.journal.join(peer.address.to_string()), peer, &self.common);
+        let sender = self.senders.entry(peer).or_insert_with(new);
+        if bytes.is_empty() && ending.is_none() {
+            return;
+        }
+        if bytes.is_empty() && sender.has_sent_nothing() {
+            self.journal.leave_without_rows(sender.id);
+            self.senders.remove(&peer);
+            return;
+        }
         sender.push(bytes, ending, &self.common);
         self.ready.push_back(peer);
     }
 
     fn end(&mut self, ending: Result<()>) {
         self.ending = Some(ending);
+        self.senders.retain(|_, sender| !sender.has_sent_nothing());
         for (peer, sender) in &mut self.senders {
             sender.ending.get_or_insert(Ending::Closed);
             self.ready.push_back(*peer);
@@ -199,7 +243,10 @@ impl Senders {
         let is_udp = self.common.protocol == Protocol::Udp;
         let first_place = gatherer.places.len();
         let first_bad = gatherer.bad.len();
-        let stop = sender.gather(gatherer, limits, &mut self.common, is_caught_up)?;
+        let first_row = gatherer.rows;
+        let stop = sender.gather(gatherer, limits, &mut self.common, is_caught_up);
+        self.journal.add_rows(sender.id, first_row..gatherer.rows);
+        let stop = stop?;
         let is_done = !gatherer.is_full(limits) && !matches!(stop, Stop::Ambiguous(_));
         if let Stop::Ambiguous(bad) = stop {
             gatherer.bad.push(bad);
@@ -237,6 +284,7 @@ impl Senders {
             self.notes.extend(sender.notes());
             self.further_notes += self.notes.len().saturating_sub(MAX_SENDER_NOTES);
             self.notes.truncate(MAX_SENDER_NOTES);
+            self.journal.leave(sender.id);
             self.senders.remove(&peer);
         }
         Ok(true)

@@ -21,6 +21,7 @@ use crate::io::table::read::jsonl::Jsonl;
 use crate::io::table::read::open::text_format;
 use crate::io::table::read::records::Records;
 use crate::io::table::read::{Bad, ChunkLimits, ReadOptions};
+use crate::table::SenderId;
 
 const NOT_TEXT: &str =
     "the sender's bytes are not lines of plain text: send them uncompressed and in UTF-8, or name their --input-format";
@@ -49,6 +50,7 @@ enum Parser {
 }
 
 pub struct Sender {
+    pub id: SenderId,
     parser: Parser,
     /// `None` until its first bytes have come.
     encoding: Option<&'static Encoding>,
@@ -65,8 +67,9 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(peer: Peer, common: &Common) -> Self {
+    pub fn new(id: SenderId, peer: Peer, common: &Common) -> Self {
         Self {
+            id,
             parser: Parser::Searching(Buffer::for_sender(format!("what {} sent", peer.address)), Search::new()),
             encoding: None,
             notation: common.reading.notation.clone(),
@@ -102,6 +105,10 @@ impl Sender {
             traffic.incomplete.add(1);
             self.ending = self.ending.and(Some(Ending::BrokenOff));
         }
+    }
+
+    pub fn has_sent_nothing(&self) -> bool {
+        self.encoding.is_none()
     }
 
     pub fn is_refused(&self) -> bool {

@@ -1,0 +1,47 @@
+//! An Arrow stream from a pipe or a connection. A thread reads it, so that a wait for the next batch can time out.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+
+use arrow_array::RecordBatch;
+
+use super::guard::decoded;
+use super::ipc::Messages;
+use crate::Result;
+use crate::error::error;
+use crate::io::failed;
+use crate::io::table::Format;
+use crate::io::table::read::buffer::LONGEST_WAIT;
+
+pub struct LiveBatches {
+    name: String,
+    batches: Receiver<Result<Option<RecordBatch>>>,
+}
+
+impl LiveBatches {
+    pub fn start(mut messages: Messages, name: &str, format: Format) -> Result<Self> {
+        // A batch may be huge, so the thread is only one ahead.
+        let (sender, batches) = sync_channel(0);
+        let own_name = name.to_owned();
+        let pass_on = move || {
+            loop {
+                let next = decoded(&own_name, format, || messages.next_batch());
+                let is_last = !matches!(next, Ok(Some(_)));
+                if sender.send(next).is_err() || is_last {
+                    break;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("ringmill-arrow".into());
+        thread.spawn(pass_on).map_err(|cause| failed("read", name, cause))?;
+        Ok(Self { name: name.into(), batches })
+    }
+
+    /// The next batch or the end, unless nothing has come for a while.
+    pub fn wait(&self) -> Option<Result<Option<RecordBatch>>> {
+        match self.batches.recv_timeout(LONGEST_WAIT) {
+            Ok(next) => Some(next),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => Some(Err(error!(Io, "reading {} has stopped", self.name))),
+        }
+    }
+}
