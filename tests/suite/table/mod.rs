@@ -2,6 +2,7 @@
 
 #[cfg(feature = "arrow")]
 mod arrow;
+mod clock;
 mod counters;
 mod errors;
 mod expressions;
