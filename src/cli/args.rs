@@ -201,8 +201,9 @@ impl SourceArgs {
             named.push((source.to_string(), path));
         }
         let of_source = |source: &&str| named.iter().find(|(name, _)| name == source).map(|(_, path)| path.clone());
-        self.input = of_source(&sources[0]);
-        self.later_inputs = sources[1..].iter().map(of_source).collect();
+        let mut inputs = sources.iter().map(of_source);
+        self.input = inputs.next().flatten();
+        self.later_inputs = inputs.collect();
         Ok(())
     }
 }
