@@ -15,6 +15,19 @@ pub enum Fault {
     Subgroups,
     /// This stage returned a count that its plan rules out.
     BadCount(usize),
+    /// The CPU back end stopped this stage's compiled WGSL, which went on and on.
+    Endless(usize),
+}
+
+impl Fault {
+    /// What compiled WGSL returns in place of a count when it has been stopped.
+    pub const ENDLESS_COUNT: usize = usize::MAX - 1;
+    const FIRST_ENDLESS_CODE: u32 = 128;
+
+    /// What it means that a stage's twin returned this count, which its plan rules out.
+    pub fn of_count(stage: usize, count: usize) -> Self {
+        if count == Self::ENDLESS_COUNT { Self::Endless(stage) } else { Self::BadCount(stage) }
+    }
 }
 
 impl Descriptor {
@@ -68,6 +81,7 @@ impl Descriptor {
             0 => None,
             1 => Some(Fault::LoopLimit),
             2 => Some(Fault::Subgroups),
+            code @ Fault::FIRST_ENDLESS_CODE.. => Some(Fault::Endless((code - Fault::FIRST_ENDLESS_CODE) as usize)),
             code => Some(Fault::BadCount(code as usize - 3)),
         }
     }
@@ -79,6 +93,7 @@ impl From<Fault> for Descriptor {
             Fault::LoopLimit => 1,
             Fault::Subgroups => 2,
             Fault::BadCount(stage) => stage as u32 + 3,
+            Fault::Endless(stage) => stage as u32 + Fault::FIRST_ENDLESS_CODE,
         };
         Self(code << Self::TOP_SHIFT)
     }

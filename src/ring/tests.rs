@@ -65,7 +65,8 @@ fn a_slot_is_free_again_only_once_the_reader_lets_go() {
 
 #[test]
 fn faults_survive_the_result_word() {
-    for fault in [Fault::LoopLimit, Fault::BadCount(0), Fault::BadCount(crate::limits::MAX_STAGES)] {
+    let of_stages = [0, crate::limits::MAX_STAGES].map(|stage| [Fault::BadCount(stage), Fault::Endless(stage)]);
+    for fault in [Fault::LoopLimit].into_iter().chain(of_stages.concat()) {
         assert_eq!(Descriptor::from(fault).fault(), Some(fault));
     }
     assert_eq!(Descriptor::new(crate::limits::MAX_SLOT_RECORDS, true, true).fault(), None);
