@@ -220,6 +220,36 @@ pub const SELF_TEST_TIMEOUT: Duration = Duration::from_secs(3);
 #[cfg(feature = "profile")]
 pub const MAX_PROFILE_BYTES: u64 = 64 << 10;
 
+/// WGSL that is compiled for the CPU.
+#[cfg(feature = "jit")]
+pub mod jit {
+    /// Calls are written out in place, so a short text can ask for any amount of code, and of time to compile it.
+    pub const MAX_INSTRUCTIONS: usize = 500_000;
+    /// Longer code would not stay in the instruction cache, so it gets fewer vectors.
+    pub const MAX_VECTOR_INSTRUCTIONS: usize = 30_000;
+    /// One thread's variables. No GPU has nearly as much for an invocation.
+    pub const MAX_MEMORY_BYTES: usize = 64 << 20;
+    /// Each sample in the vectors has variables of its own, and all should stay in a core's cache.
+    pub const MAX_VECTOR_MEMORY_BYTES: usize = 256 << 10;
+    /// Moving a larger sample or record into vectors, a number at a time, costs more than they save.
+    pub const MAX_VECTOR_ITEM_BYTES: usize = 128;
+    /// What the code may spill from registers: a quarter of the smallest stack that systems give a thread by default.
+    pub const MAX_STACK_BYTES: u32 = 32 << 10;
+    /// Calls and blocks within each other. The translator recurses for each, on a stack that fits this even unoptimised.
+    pub const MAX_NESTING: usize = 1000;
+    pub const COMPILER_STACK_BYTES: usize = 64 << 20;
+    /// Most stages need two or three. Each further one needs a loop that hands a value back to an earlier variable.
+    pub const MAX_TRANSLATIONS: usize = 24;
+    /// What a stage's loops may take for one slot, beyond its declared cost: a few seconds' work at most.
+    pub const SLOT_STEPS: u64 = 1 << 30;
+    /// An iteration counts as a step for each so many instructions, so that a long loop is stopped about as soon.
+    pub const INSTRUCTIONS_A_STEP: usize = 32;
+    /// A stage that returns `UNFINISHED` gets this many times those steps for all its rounds together.
+    pub const RESUMED_SLOT_ALLOWANCES: i64 = 16;
+    /// A round counts as this many, so a stage that does nothing but return `UNFINISHED` is stopped after four million.
+    pub const STEPS_A_ROUND: i64 = 1 << 12;
+}
+
 /// How the adapters wait.
 pub mod adapters {
     use std::time::Duration;

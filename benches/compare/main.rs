@@ -2,6 +2,7 @@
 
 mod arrays;
 mod bulk;
+mod compiled;
 mod copies;
 mod cuda;
 mod latency;
@@ -50,6 +51,7 @@ fn main() {
         copies::rows,
         signals::rows,
         mel::rows,
+        compiled::rows,
         radio::rows,
         tables::rows,
         startup::rows,

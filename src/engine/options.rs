@@ -75,7 +75,8 @@ impl Options {
     }
 
     /// By default the best real GPU that can run the pipeline, and else the CPU. A software adapter is taken only for
-    /// a stage with no twin, or for [`threads`](Self::threads) or [`memory`](Self::memory) that the CPU lacks.
+    /// [`threads`](Self::threads) or [`memory`](Self::memory) that the CPU lacks, or, without the feature `jit`, for a
+    /// stage with no twin.
     /// [`Backend::Gpu`] takes the best adapter, even a software one, and no other.
     /// [`Info::backend_reason`](crate::Info::backend_reason) explains the choice.
     pub fn backend(mut self, backend: impl Into<Option<Backend>>) -> Self {

@@ -29,7 +29,7 @@ impl Filter {
         Self { plan: Plan::filter(wgsl).tunable(), twin_type: None }
     }
 
-    /// The same test in Rust, which lets the pipeline run on the CPU back end.
+    /// The same test in Rust, for the CPU back end. Without the feature `jit`, that needs one.
     pub fn twin<In: Record>(self, keep: impl Fn(In) -> bool + Send + Sync + 'static) -> Self {
         let own = self.twin_with_params(move |x, _| keep(x));
         Self { plan: Plan { is_tunable: false, ..own.plan }, ..own }

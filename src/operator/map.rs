@@ -35,7 +35,7 @@ impl Map {
         Self { plan: Plan::map(wgsl).tunable(), output, twin_types: None }
     }
 
-    /// The same function in Rust, which lets the pipeline run on the CPU back end.
+    /// The same function in Rust, for the CPU back end. Without the feature `jit`, that needs one.
     pub fn twin<In: Record, Out: Record>(self, map: impl Fn(In) -> Out + Send + Sync + 'static) -> Self {
         let own = self.twin_with_params(move |x, _| map(x));
         Self { plan: Plan { is_tunable: false, ..own.plan }, ..own }

@@ -1,7 +1,8 @@
 //! The built-in operators, and the trait that they and yours implement.
 //!
 //! An operator is WGSL with no bindings of its own, plus an optional Rust *twin* that says what it
-//! means and serves the CPU back end. [`Map`] and [`Filter`] take a single WGSL function. For
+//! means and serves the CPU back end. With the feature `jit`, that compiles the WGSL of a stage that has none.
+//! [`Map`] and [`Filter`] take a single WGSL function. For
 //! anything else, implement [`Operator`] and return a [`Plan`].
 
 mod band;

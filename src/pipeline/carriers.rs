@@ -45,7 +45,7 @@ pub struct Abandoned;
 impl Stage {
     /// Whether a sequential pipeline runs the stage on one slot at a time. A user's twin may count on that.
     pub fn runs_in_order(&self) -> bool {
-        !self.plan.state.is_empty() || !(self.plan.is_built_in || self.is_map())
+        !self.plan.state.is_empty() || (self.has_users_twin() && !self.is_map())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::operator::Merger;
 use crate::ring::Descriptor;
 use crate::{Record, Result, Shape};
 
-/// Runs a stream through a pipeline's Rust twins with no ring, thread or device: the reference for
+/// Runs a stream through a pipeline's twins, or its compiled WGSL, with no ring, thread or device: the reference for
 /// testing an operator, and the baseline that a GPU has to beat.
 pub struct Evaluator<In, Out> {
     layout: Arc<Layout>,

@@ -13,7 +13,7 @@ use crate::operator::{Marks, Rate, RawCall, Twin};
 use crate::ring::{Descriptor, Fault};
 use crate::{Result, Shape};
 
-const NEEDS_AN_ADAPTER: &str = "it needs an adapter, and the GPU back end. Without a GPU, Mesa's software driver will do \
+const NEEDS_AN_ADAPTER: &str = "use an adapter, and the GPU back end. Without a GPU, Mesa's software driver will do \
     (Debian and Ubuntu: `apt install mesa-vulkan-drivers libvulkan1`)";
 
 /// A slot to process.
@@ -48,14 +48,23 @@ struct Step {
 }
 
 impl Chain {
-    /// `remedy` is what to do about a stage that has none.
+    /// Each stage's Rust twin, or else its compiled WGSL. `remedy` is what to do about a stage that has neither.
     pub fn twins(&self, remedy: &str) -> Result<Vec<Twin>> {
-        let twins = self.stages.iter().map(|stage| {
-            stage.plan.twin.clone().ok_or_else(|| {
-                stage.blame(error!(Unsupported, "it is WGSL with no Rust twin, so the CPU cannot run it: {remedy}"))
-            })
+        let twins = self.stages.iter().map(|stage| match &stage.plan.twin {
+            Some(twin) => Ok(twin.clone()),
+            None => stage.compiled_twin().map_err(|error| stage.blame(error.followed_by(&format!("Or {remedy}")))),
         });
         twins.collect()
+    }
+}
+
+#[cfg(not(feature = "jit"))]
+impl super::Stage {
+    fn compiled_twin(&self) -> Result<Twin> {
+        Err(error!(
+            Unsupported,
+            "it is WGSL with no Rust twin, so the CPU cannot run it: turn on Ringmill's feature `jit`, which compiles it"
+        ))
     }
 }
 
@@ -67,6 +76,11 @@ impl Executor {
             let in_place = index == 0 && window.lead == layout.host_lead();
             let bytes = if in_place { 0 } else { (window.lead + window.capacity).max(1) * stage.input.record_bytes() };
             check_room(index, bytes)?;
+            if stage.plan.twin.is_none() {
+                let words = [&stage.plan.scratch, &stage.plan.atomics].into_iter().flatten();
+                let words = words.map(|words| words(window.redo + window.capacity)).fold(0, usize::saturating_add);
+                check_room(index, words.saturating_mul(4))?;
+            }
             let in_header = |words: Range<usize>| layout.live_at() + 4 * words.start..layout.live_at() + 4 * words.end;
             let live_bytes = layout.chain.live_span(index).map(in_header);
             Ok(Step { twin, window: vec![0; bytes.div_ceil(16)], live_bytes, arrived: 0 })
@@ -101,7 +115,7 @@ impl Executor {
                 ends_stream: slot.ends_stream(),
             },
         });
-        Ok(if written == records { slot } else { Fault::BadCount(0).into() })
+        Ok(if written == records { slot } else { Fault::of_count(0, written).into() })
     }
 
     fn run_stages(&mut self, Job { sequence, slot, header, input, output }: Job) -> Result<Descriptor, Abandoned> {
@@ -179,7 +193,7 @@ impl Executor {
                 for unreached in index + 1..layout.chain.stages.len() {
                     self.carriers.turn(unreached, sequence)?.into_iter().for_each(Turn::pass);
                 }
-                return Ok(Fault::BadCount(index).into());
+                return Ok(Fault::of_count(index, written).into());
             }
             records = written - redone;
         }
@@ -232,6 +246,17 @@ impl Chain {
                 "this device does not put consecutive threads in a subgroup, so its sums cannot be trusted: \
                  open the engine with `Options::subgroups(false)`, or use the CPU back end"
             ),
+            Fault::Endless(index) => {
+                let error = error!(
+                    Operator,
+                    "it was stopped after a billion steps on one slot, so it seems to loop or to return `UNFINISHED` for \
+                     ever: check what ends its loops, or give it a `cost` of at least its loop iterations"
+                );
+                match self.stages.get(index) {
+                    Some(stage) => stage.blame(error),
+                    None => error,
+                }
+            }
             Fault::BadCount(index) => {
                 let error = error!(
                     Operator,

@@ -9,6 +9,8 @@ mod executor;
 mod flow;
 mod framer;
 mod graph;
+#[cfg(feature = "jit")]
+mod jit;
 mod layout;
 mod live;
 mod stage;
@@ -71,7 +73,7 @@ impl<In: Record, Out: Record> Pipeline<In, Out> {
         self.chain.output()
     }
 
-    /// Runs a whole stream through the Rust twins on this thread, with no engine.
+    /// Runs a whole stream through the twins on this thread, with no engine.
     pub fn evaluate(&self, stream: &[In]) -> Result<Vec<Out>> {
         let mut evaluator = self.evaluator()?;
         let mut output = Vec::new();

@@ -17,6 +17,9 @@ pub struct Stage {
     pub wgsl: Checked,
     /// The name by which its parameters can be changed while a stream runs.
     pub live_as: Option<String>,
+    /// Its WGSL as a twin, once the CPU has needed that.
+    #[cfg(feature = "jit")]
+    pub(super) compiled: std::sync::OnceLock<Result<crate::operator::Twin>>,
 }
 
 impl Stage {
@@ -56,7 +59,17 @@ impl Stage {
             output.element()
         );
         let wgsl = wgsl::check(&plan, input, output.element())?;
-        Ok(Self { name: operator.name().into(), number, plan, input: input.clone(), output, wgsl, live_as: None })
+        Ok(Self {
+            name: operator.name().into(),
+            number,
+            plan,
+            input: input.clone(),
+            output,
+            wgsl,
+            live_as: None,
+            #[cfg(feature = "jit")]
+            compiled: Default::default(),
+        })
     }
 
     /// Makes an error name this stage.
@@ -66,6 +79,11 @@ impl Stage {
 
     pub fn is_map(&self) -> bool {
         matches!(self.plan.kind, StageKind::Map)
+    }
+
+    /// Whether the CPU runs a user's Rust for it, which may never end, and may keep things outside its state.
+    pub fn has_users_twin(&self) -> bool {
+        self.plan.twin.is_some() && !self.plan.is_built_in
     }
 
     /// Whether the stage may leave a slot unfinished.

@@ -1,6 +1,8 @@
 //! Kernels are assembled here with no device, and naga says what they hold.
 
 mod catalogue;
+#[cfg(feature = "jit")]
+mod compiled;
 mod fusion;
 mod golden;
 mod radv;
