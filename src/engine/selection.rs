@@ -21,7 +21,7 @@ pub enum Demand {
     Kernel,
     /// Any adapter, because the CPU back end lacks this setting.
     Setting(String),
-    /// Any adapter, because this stage has no twin.
+    /// Any adapter, because this stage has no twin and this build cannot compile its WGSL.
     Stage(String),
     /// Any real GPU, and else the CPU back end.
     Fastest,
@@ -30,7 +30,8 @@ pub enum Demand {
 impl Demand {
     /// What a pipeline asks for, if the CPU back end cannot run it.
     pub fn of_stages(chain: &Chain) -> Option<Self> {
-        let (index, stage) = chain.stages.iter().enumerate().find(|(_, stage)| stage.plan.twin.is_none())?;
+        let (index, stage) =
+            chain.stages.iter().enumerate().find(|(_, stage)| stage.plan.twin.is_none() && !cfg!(feature = "jit"))?;
         Some(Self::Stage(format!("stage {} ({})", index + 1, stage.name)))
     }
 }
@@ -141,7 +142,9 @@ fn reason(demand: &Demand, machine: &Machine, chosen: Option<&Description>) -> S
             "this is the best GPU that can run the pipeline".into()
         }
         Demand::Setting(setting) => format!("{no_gpu}, and {setting} needs an adapter"),
-        Demand::Stage(stage) => format!("{no_gpu}, and {stage} has no Rust twin for the CPU back end"),
+        Demand::Stage(stage) => {
+            format!("{no_gpu}, and {stage} has no Rust twin, which the CPU back end needs without the feature `jit`")
+        }
         Demand::Fastest => format!("{no_gpu}, and the CPU back end is faster than a software adapter"),
     }
 }

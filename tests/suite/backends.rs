@@ -24,8 +24,10 @@ fn runs_on(options: Options, map: Map) -> Info {
 fn what_the_cpu_can_run_goes_to_a_real_gpu_or_to_the_cpu() {
     let expected = if is_software() { Backend::Cpu } else { Backend::Gpu };
     for options in [Options::new(), Options::new().mode(Mode::PerBatch), Options::new().memory(Memory::Host).lanes(2)] {
-        let info = runs_on(options, with_twin());
-        assert!(info.backend == expected && !info.software && info.backend_reason.contains("GPU"), "{info:?}");
+        for map in [with_twin()].into_iter().chain(cfg!(feature = "jit").then(doubling)) {
+            let info = runs_on(options.clone(), map);
+            assert!(info.backend == expected && !info.software && info.backend_reason.contains("GPU"), "{info:?}");
+        }
     }
 }
 
@@ -34,6 +36,7 @@ fn what_the_cpu_can_run_goes_to_a_real_gpu_or_to_the_cpu() {
 fn what_needs_an_adapter_gets_any() {
     let name = runs_on(Options::new().backend(Backend::Gpu), with_twin()).adapter;
     for (options, map, reason) in [
+        #[cfg(not(feature = "jit"))]
         (Options::new(), doubling(), "stage 1 (map) has no Rust twin"),
         (Options::new().threads(32), with_twin(), "`threads` needs an adapter"),
         (Options::new().memory(Memory::Copy), with_twin(), "`copy` memory needs an adapter"),
@@ -47,10 +50,11 @@ fn what_needs_an_adapter_gets_any() {
 
 #[test]
 #[ignore = "needs an adapter"]
-fn one_stage_with_no_twin_takes_a_whole_shared_kernel_to_an_adapter() {
+fn a_stage_with_no_twin_runs_where_the_rest_of_its_shared_kernel_does() {
     let no_twin = Pipeline::<u32, u32>::builder().stage(doubling()).build().unwrap();
     let (first, second) = Options::new().open_together((&identity(), &no_twin)).unwrap();
-    assert_eq!([first.control().info().backend, second.control().info().backend], [Backend::Gpu; 2]);
+    let expected = if cfg!(feature = "jit") && is_software() { Backend::Cpu } else { Backend::Gpu };
+    assert_eq!([first.control().info().backend, second.control().info().backend], [expected; 2]);
 }
 
 /// Other tests pass over a setup that a real GPU refuses, so this one has to fail for it.

@@ -142,6 +142,7 @@ fn a_panic_in_a_twin_is_an_error() {
 }
 
 #[test]
+#[cfg(not(feature = "jit"))]
 fn the_cpu_says_how_to_get_an_adapter_for_a_stage_with_no_twin() {
     let error = options(Backend::Cpu).open(&stirring(Map::new::<u32>(STIR))).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("mesa-vulkan-drivers"), "{error}");

@@ -1,4 +1,4 @@
-//! The CPU back end: the same rings and lanes, served by threads that run the Rust twins.
+//! The CPU back end: the same rings and lanes, served by threads that run the Rust twins, or compiled WGSL.
 
 mod pool;
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::backend::worker::ended_by;
 use crate::backend::{Launch, Request, Status};
 use crate::limits::cores;
-use crate::pipeline::{Abandoned, Carried, Carriers, Executor, Job, Layout};
+use crate::pipeline::{Abandoned, Carried, Carriers, Executor, Job, Layout, Stage};
 use crate::ring::{Backoff, Bell, Claim, Descriptor, SharedServer};
 use crate::{ErrorKind, Mode};
 
@@ -32,7 +32,7 @@ pub struct Pool {
     least_shared_records: usize,
     /// The threads that share shorter slots. A user's stage may be slow on any.
     threads_for_short_slots: usize,
-    /// Whether a caller that waits for results serves slots meanwhile. It could not report a user's stage as stuck.
+    /// Whether a caller that waits for results serves slots meanwhile. It could not report a user's twin as stuck.
     takes_help: bool,
     /// Whether such a caller also serves a lone slot, which spares two trips between cores. A named mode rules that out.
     serves_awaited: bool,
@@ -56,6 +56,7 @@ impl Pool {
         request: &Request,
     ) -> Self {
         let is_built_in = layout.chain.is_built_in();
+        let always_ends = !layout.chain.stages.iter().any(Stage::has_users_twin);
         let names_threads = request.lanes.is_some() || request.workgroups.is_some();
         Self {
             status: status.clone(),
@@ -66,8 +67,8 @@ impl Pool {
             bells: (0..threads).map(|_| Bell::default()).collect(),
             least_shared_records: LEAST_SHARED_BYTES.div_ceil(layout.chain.input.record_bytes()),
             threads_for_short_slots: if is_built_in { 1 } else { layout.lanes.min(threads) },
-            takes_help: is_built_in && !names_threads && threads + 1 >= cores(),
-            serves_awaited: is_built_in && !names_threads && request.mode.is_none(),
+            takes_help: always_ends && !names_threads && threads + 1 >= cores(),
+            serves_awaited: always_ends && !names_threads && request.mode.is_none(),
             may_be_slow: !is_built_in,
             is_lent: false.into(),
             callers_executor: Mutex::new(None),

@@ -96,7 +96,7 @@ pub fn main(args: &Args) -> Result<()> {
 /// What to do about the adapters that are not there, or do not work.
 fn advise(args: &Args, installation: &Installation, works: bool) -> Option<String> {
     if args.backend.0 == Some(Backend::Cpu) {
-        return Some("The CPU back end needs nothing, and runs every stage that has a Rust twin.".into());
+        return Some("The CPU back end needs nothing, and runs your own WGSL too.".into());
     }
     let adapters = device::adapter::list();
     let lists_nvidia = adapters.iter().any(|adapter| adapter.get_info().vendor == nvidia::VENDOR);

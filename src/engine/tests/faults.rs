@@ -206,9 +206,45 @@ fn a_lost_device_ends_every_stream_of_a_shared_kernel() {
 }
 
 #[test]
-fn moving_to_the_cpu_needs_twins_from_the_start() {
-    let pipeline =
-        Pipeline::<u32, u32>::builder().stage(Map::new::<u32>("fn map(x: u32) -> u32 { return x; }")).build();
-    let error = Options::new().on_fault(Recovery::Cpu).open(&pipeline.unwrap()).unwrap_err();
-    assert!(error.to_string().contains("no Rust twin"), "{error}");
+fn moving_to_the_cpu_needs_code_for_it_from_the_start() {
+    let too_large = "fn map(x: u32) -> u32 { var list: array<u32, 20000000>; list[x] = x; return list[1]; }";
+    let pipeline = Pipeline::<u32, u32>::builder().stage(Map::new::<u32>(too_large)).build();
+    let error = Options::new().on_fault(Recovery::Cpu).open(&pipeline.unwrap()).unwrap_err().to_string();
+    assert!(error.contains("Rust twin") && error.contains("reopen the device"), "{error}");
+}
+
+#[test]
+#[cfg(feature = "jit")]
+#[ignore = "needs an adapter"]
+fn wgsl_with_no_twin_moves_to_the_cpu_with_its_state() {
+    use crate::operator::{Operator, Plan};
+
+    struct Sums;
+
+    impl Operator for Sums {
+        fn name(&self) -> &str {
+            "sums"
+        }
+
+        fn plan(&self, _: &crate::Shape) -> crate::Result<Plan> {
+            let wgsl = "fn process(slot: Slot) -> u32 {
+                for (var i = 0u; i < slot.records && slot.thread == 0u; i++) {
+                    set_state(0u, state(0u) + input(i32(i)));
+                    output(i, state(0u));
+                }
+                return slot.records;
+            }";
+            Ok(Plan::workgroup(wgsl, |load| load.records as u64 + 1).state(&[0u32]))
+        }
+    }
+
+    let halve = Map::new::<u32>("fn map(x: u32) -> u32 { return x / 2u; }");
+    let pipeline = Pipeline::<u32, u32>::builder().stage(halve).stage(Sums).build().unwrap();
+    let (options, injection) = injecting(Fault::Loss);
+    let mut engine = options.mode(Mode::PerBatch).on_fault(Recovery::Cpu).open(&pipeline).unwrap();
+    let mut output = engine.process(&[2; 100]).unwrap();
+    injection.arm(1);
+    engine.process_into(&[2; 100], &mut output).unwrap();
+    assert!(output.into_iter().eq(1..=200));
+    assert_eq!((injection.fired(), engine.control().recoveries()[0].backend), (1, Backend::Cpu));
 }

@@ -12,6 +12,9 @@ const PLAIN: &str = "fn map(x: u32) -> u32 { return x; }";
 const USES_I64: &str = "fn map(x: u32) -> u32 { return u32(i64(x) * 3li); }";
 const USES_F64: &str = "fn map(x: u32) -> u32 { return u32(f64(x) * 3.0lf); }";
 
+/// Where a stage with no twin runs if there is only a software adapter.
+const WITH_NO_TWIN: &str = if cfg!(feature = "jit") { "CPU" } else { "software" };
+
 /// An adapter that is what its name says.
 fn adapter(name: &str) -> Description {
     Description {
@@ -61,7 +64,7 @@ fn a_real_gpu_comes_first_and_then_the_cpu_without_a_word() {
 fn a_gpu_that_lacks_something_is_passed_over_with_a_note() {
     for (lacking, wgsl, cause) in [("no f64", USES_F64, "f64"), ("no i64", USES_I64, "i64"), ("small", PLAIN, "rings")]
     {
-        let cases = [("gpu", true, "gpu"), ("software", true, "CPU"), ("software", false, "software")];
+        let cases = [("gpu", true, "gpu"), ("software", true, "CPU"), ("software", false, WITH_NO_TWIN)];
         for (next, has_twin, expected) in cases {
             let chosen = choose(None, &machine(&[lacking, next]), &pipeline(wgsl, has_twin)).unwrap();
             assert_eq!(chosen.started, expected);
@@ -77,7 +80,8 @@ fn a_gpu_that_lacks_something_is_passed_over_with_a_note() {
 fn a_software_adapter_takes_only_what_the_cpu_cannot() {
     let setting = || Some(Demand::Setting("`threads`".into()));
     let for_stage = choose(None, &machine(&["software"]), &pipeline(PLAIN, false)).unwrap();
-    assert!(for_stage.started == "software" && for_stage.reason.contains("stage 1 (map)"), "{for_stage:?}");
+    assert_eq!(for_stage.started, WITH_NO_TWIN);
+    assert_eq!(for_stage.reason.contains("stage 1 (map)"), !cfg!(feature = "jit"), "{for_stage:?}");
     let for_setting = choose(setting(), &machine(&["software"]), &pipeline(PLAIN, true)).unwrap();
     assert!(for_setting.started == "software" && for_setting.reason.contains("`threads`"), "{for_setting:?}");
 
@@ -99,9 +103,16 @@ fn what_is_named_or_shown_is_never_replaced() {
 
 #[test]
 fn where_nothing_can_run_it_the_error_names_the_cause() {
-    let refusal = choose(None, &machine(&["no f64", "small"]), &pipeline(USES_F64, false)).unwrap_err();
+    let named = cfg!(feature = "jit").then(|| Demand::Setting("`threads`".into()));
+    let refusal = choose(named, &machine(&["no f64", "small"]), &pipeline(USES_F64, false)).unwrap_err();
     assert!(refusal.to_string().contains("needs f64"), "{refusal}");
-    assert_eq!(choose(None, &machine(&[]), &pipeline(PLAIN, false)).unwrap_err().stage(), Some(0));
+    let with_no_adapter = choose(None, &machine(&[]), &pipeline(PLAIN, false));
+    if cfg!(feature = "jit") {
+        assert_eq!(with_no_adapter.unwrap().started, "CPU");
+    } else {
+        let refusal = with_no_adapter.unwrap_err();
+        assert!(refusal.stage() == Some(0) && refusal.to_string().contains("`jit`"), "{refusal}");
+    }
     for demand in [Demand::NamedGpu, Demand::Setting("`threads`".into())] {
         let refusal = choose(Some(demand), &machine(&[]), &pipeline(PLAIN, true)).unwrap_err();
         assert!(refusal.kind() == ErrorKind::Unsupported && refusal.to_string().contains("there is none"), "{refusal}");

@@ -6,6 +6,8 @@ use super::graphs;
 use super::subject::ROTATION;
 use super::workload::{Workload, is_float, is_memoryless};
 use crate::error::ensure;
+use crate::pipeline::Stage;
+use crate::pipeline::wgsl::names;
 use crate::{Element, Evaluator, Memory, Mode, Options, Result};
 
 /// For floats, as a share of the batch's largest result: WGSL and Rust round differently.
@@ -33,7 +35,7 @@ impl<'a> Payloads<'a> {
         Ok(bytes / record_bytes)
     }
 
-    /// The reference is the Rust twins. WGSL that has none is held to plain copies on the same device.
+    /// The reference is the twins. WGSL that cannot be compiled for the CPU is held to plain copies on the same device.
     pub fn new(workload: &'a Workload, bytes: usize, device: &Options) -> Result<Self> {
         if workload.standard.is_some() {
             // A query's subject makes its own rows, and is audited at the end.
@@ -82,7 +84,7 @@ impl<'a> Payloads<'a> {
             return case.agrees(result, expected);
         }
         let pipeline = &self.workload.pipeline;
-        let rounds = pipeline.chain.stages.iter().any(|stage| is_float(stage.output.element()));
+        let rounds = pipeline.chain.stages.iter().any(may_round);
         let agrees = |element: &Element, result: &[u8], expected: &[u8]| {
             result == expected || (rounds && is_close(element, result, expected))
         };
@@ -91,6 +93,12 @@ impl<'a> Payloads<'a> {
             None => agrees(pipeline.output().element(), result, expected),
         }
     }
+}
+
+/// A user's WGSL may make its integers from floats, which the CPU and a device compute differently.
+fn may_round(stage: &Stage) -> bool {
+    let has_floats = || is_float(stage.input.element()) || names::find(&stage.plan.wgsl, "f32").is_some();
+    is_float(stage.output.element()) || (stage.plan.twin.is_none() && has_floats())
 }
 
 /// Floats that differ at all may be rounded to integers that differ by one.
@@ -118,7 +126,7 @@ fn is_close(element: &Element, result: &[u8], expected: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::operator::{Convert, Fir};
+    use crate::operator::{Convert, Fir, Map};
     use crate::{Pipeline, Shape};
 
     #[test]
@@ -132,5 +140,20 @@ mod tests {
         };
         assert!(agrees(true, [101, -8]) && agrees(false, [100, -7]));
         assert!(!agrees(true, [102, -7]) && !agrees(false, [101, -7]));
+    }
+
+    #[test]
+    fn wgsl_with_no_twin_is_its_own_reference() {
+        for (result, may_differ) in [("2u * x", false), ("u32(sqrt(f32(x)))", true)] {
+            let map = Map::new::<u32>(&format!("fn map(x: u32) -> u32 {{ return {result}; }}"));
+            let workload = Workload::new("test", Pipeline::untyped(Shape::of::<u32>()).stage(map).build().unwrap());
+            let payloads = Payloads::new(&workload, 64, &Options::new()).unwrap();
+            let mut result = workload.pipeline.evaluate(payloads.batch(0)).unwrap();
+            assert_eq!(payloads.check(0, &result), Some(true));
+            result[0] ^= 1;
+            assert_eq!(payloads.check(0, &result), Some(may_differ));
+            result[3] ^= 0x80;
+            assert_eq!(payloads.check(0, &result), Some(false));
+        }
     }
 }

@@ -38,11 +38,10 @@ fn stats(workdir: &Workdir, arguments: &str) -> Value {
 fn run_and_check_take_a_software_adapter_only_for_what_needs_one() {
     let workdir = workdir();
     let fastest = if is_software() { "cpu" } else { "gpu" };
-    for job in [SIGNAL, TABLE] {
+    for job in [SIGNAL, TABLE, NO_TWIN] {
         assert_eq!(stats(&workdir, job)["backend"], fastest);
         assert_eq!(stats(&workdir, &format!("{job} --memory copy"))["backend"], "gpu");
     }
-    assert_eq!(stats(&workdir, NO_TWIN)["backend"], "gpu");
     assert!(workdir.succeeds(&format!("check {SIGNAL} --wgsl")).contains("@compute"));
 }
 
@@ -70,7 +69,7 @@ fn with_no_adapter_only_what_needs_one_fails() {
     let run = |arguments: String, status, phrases: &[&str]| {
         super::expect(super::without_adapters(workdir.command(&arguments)), status, phrases)
     };
-    for job in [SIGNAL, TABLE] {
+    for job in [SIGNAL, TABLE, NO_TWIN] {
         run(format!("run {job} --stats s.json"), 0, &[]);
         let stats = workdir.json("s.json");
         assert!(
@@ -79,7 +78,9 @@ fn with_no_adapter_only_what_needs_one_fails() {
         );
         run(format!("run {job} --threads 32"), 1, &[super::remedy()]);
     }
-    run(format!("run {NO_TWIN}"), 1, &["wgsl.toml:2", "mesa-vulkan-drivers"]);
+    let too_large = "fn keep(x: u32) -> bool { var seen: array<bool, 20000000>; seen[x] = true; return seen[1]; }";
+    workdir.write("wgsl.toml", format!("[[stage]]\nop = 'wgsl'\nkind = 'filter'\ncode = '{too_large}'"));
+    run(format!("run {NO_TWIN}"), 1, &["wgsl.toml:2", "64 MiB", "mesa-vulkan-drivers"]);
     run("doctor --strict".into(), 1, &["no adapter works"]);
 }
 

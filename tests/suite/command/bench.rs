@@ -120,16 +120,16 @@ fn every_mode_and_baseline_gives_right_results_under_every_load() {
 
 #[test]
 #[ignore = "needs an adapter"]
-fn wgsl_with_no_twin_is_measured_without_the_cpu_loop() {
+fn wgsl_with_no_twin_is_measured_and_checked_on_the_cpu_too() {
     let workdir = Workdir::new();
     workdir
         .write("p.toml", "[[stage]]\nop = 'wgsl'\nkind = 'filter'\ncode = 'fn keep(x: i32) -> bool { return x > 0; }'");
     workdir.succeeds(
         "bench --backend gpu --workload p.toml --input-format i16 --batch-bytes 1K --seconds 0.05 --json r.json",
     );
-    assert!(runs(&workdir).iter().all(|run| run["mode"] != "cpu-loop" && run["mode"] != "cpu-backend"));
-    let warnings = workdir.json("r.json")["warnings"].to_string();
-    assert!(warnings.contains("cpu-loop was left out") && warnings.contains("cpu-backend was left out"), "{warnings}");
+    for mode in ["per-batch", "cpu-loop", "cpu-backend"] {
+        assert!(runs(&workdir).iter().any(|run| run["mode"] == mode), "{mode}");
+    }
 }
 
 #[test]

@@ -6,8 +6,13 @@ use super::Workdir;
 use super::npy::array;
 
 const RUN: &str = "run --backend gpu p.toml";
-const SETUPS: [&str; 3] =
-    ["--mode persistent", "--mode per-batch --batch 333 --switch-every 4 --lanes 3", "--like h100"];
+const SETUPS: [&str; 5] = [
+    "--backend gpu --mode persistent",
+    "--backend gpu --mode per-batch --batch 333 --switch-every 4 --lanes 3",
+    "--backend gpu --like h100",
+    "--backend cpu",
+    "--backend cpu --batch 333 --lanes 3",
+];
 
 /// A workdir with the manual's example as `p.toml` and an `in.npy`, and the array that they should give.
 pub fn worked_example() -> (Workdir, Vec<u8>) {
@@ -38,10 +43,9 @@ fn stage(kind: &str, keys: &str, code: &str) -> String {
 fn the_manuals_example_finds_every_peak() {
     let (workdir, expected) = worked_example();
     for setup in SETUPS {
-        workdir.succeeds(&format!("{RUN} -i in.npy -o out.npy {setup}"));
+        workdir.succeeds(&format!("run p.toml -i in.npy -o out.npy {setup}"));
         assert!(workdir.read::<u8>("out.npy") == expected, "{setup}");
     }
-    workdir.fails("run --backend cpu p.toml -i in.npy -o out.npy", 1, &["p.toml:3:6", "needs an adapter"]);
 }
 
 /// The record stage's names are the engine's too, and its private variable must not outlast a record.
@@ -80,7 +84,7 @@ fn records_change_shape_and_a_decimating_stage_reads_its_history() {
     let result = |at: usize| (1.0 - 5.0 * f32::from(records[at][0]) + at.checked_sub(2).map_or(0.0, difference)) / 2.0;
     let expected: Vec<f32> = (0..records.len()).step_by(3).map(result).collect();
     for setup in SETUPS {
-        workdir.succeeds(&format!("{RUN} -i in.u8 -o out.wav {setup}"));
+        workdir.succeeds(&format!("run p.toml -i in.u8 -o out.wav {setup}"));
         let mut reader = hound::WavReader::open(workdir.path("out.wav")).unwrap();
         assert_eq!(reader.spec().sample_rate, 1000);
         assert!(reader.samples::<f32>().map(Result::unwrap).eq(expected.iter().copied()), "{setup}");
@@ -112,6 +116,16 @@ fn one_thread_may_walk_the_whole_slot_with_or_without_a_cost() {
         workdir.write("p.toml", stage("workgroup", &keys, &walk.replace("ROUNDS", rounds)));
         workdir.succeeds(&format!("{RUN} -i in.u32 -o out.u32"));
         assert_eq!(workdir.read::<u32>("out.u32"), [expected], "{rounds} {cost}");
+    }
+}
+
+#[test]
+fn on_the_cpu_a_wrong_count_and_an_endless_loop_point_at_their_stage() {
+    let workdir = Workdir::new();
+    workdir.write("in.u32", [1, 0, 0, 0]);
+    for (body, cause) in [("return 2u;", "record count"), ("while input(0) == 1u {} return 1u;", "for ever")] {
+        workdir.write("p.toml", stage("workgroup", "", &format!("fn process(slot: Slot) -> u32 {{ {body} }}")));
+        workdir.fails("run --backend cpu p.toml -i in.u32 -o out.u32", 1, &["p.toml:2:6", cause]);
     }
 }
 

@@ -269,5 +269,6 @@ fn a_run_that_is_ready_for_a_fault_gives_the_same_results() {
     workdir
         .write("in.u32", [0; 4])
         .write("p.toml", "[[stage]]\nop = 'wgsl'\nkind = 'filter'\ncode = 'fn keep(x: u32) -> bool { return true; }'");
-    workdir.fails("run p.toml -i in.u32 --on-fault cpu", 1, &["p.toml:2"]);
+    workdir.succeeds("run --backend gpu p.toml -i in.u32 -o out.u32 --on-fault cpu");
+    assert_eq!(workdir.read::<u32>("out.u32"), [0]);
 }
