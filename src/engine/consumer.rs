@@ -8,6 +8,7 @@ use super::control::Control;
 use super::received::Received;
 use super::slot_reader::SlotReader;
 use super::wait::Wait;
+use crate::error::{ensure, error};
 use crate::{Record, Result};
 
 /// Receives one result of `Out` for each batch, in the order in which they were pushed.
@@ -17,7 +18,7 @@ pub struct Consumer<Out> {
     partial: Vec<Out>,
     /// That start, once `read` has lent it out.
     lent: Vec<Out>,
-    control: Control,
+    pub(super) control: Control,
 }
 
 impl<Out: Record> Consumer<Out> {
@@ -43,8 +44,15 @@ impl<Out: Record> Consumer<Out> {
         self.partial.is_empty() && self.slot_reader.append_several(&self.control.shared, output).is_some()
     }
 
-    pub(super) fn is_owed_results(&self) -> bool {
+    pub(crate) fn is_owed_results(&self) -> bool {
         self.slot_reader.is_owed_results(&self.control.shared)
+    }
+
+    /// This half's part of a snapshot.
+    pub(super) fn saved_merger(&self) -> Result<Vec<u8>> {
+        ensure!(!self.is_owed_results(), Batch, "results are still under way: `drain` them before a snapshot");
+        let unsaved = || error!(Unsupported, "the last stage's `Merge` cannot be saved: give it `save` and `restore`");
+        self.slot_reader.merger.as_ref().map_or(Ok(Vec::new()), |merger| merger.save().ok_or_else(unsaved))
     }
 
     /// Waits for the next batch's result; `None` at the end of the stream.

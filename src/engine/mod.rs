@@ -14,6 +14,8 @@ mod selection;
 mod slot_reader;
 mod slot_writer;
 mod snapshot;
+#[allow(dead_code, reason = "only the bindings go in steps")]
+mod stepwise;
 mod stopwatch;
 pub mod stored;
 #[cfg(test)]
@@ -37,7 +39,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::backend::{Launch, Started};
-use crate::error::{ensure, error};
+use crate::error::error;
 use crate::limits::{MAX_COPIERS, cores};
 use crate::ring::{Copiers, Descriptor, Ends};
 use crate::{Backend, Pipeline, Record, Result};
@@ -214,11 +216,7 @@ impl<In: Record, Out: Record> Engine<In, Out> {
 
     /// The stream's state after everything sent so far, whose results must have been taken: [`Engine::drain`] does that.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        ensure!(!self.consumer.is_owed_results(), Batch, "results are still under way: `drain` them before a snapshot");
-        let unsaved = || error!(Unsupported, "the last stage's `Merge` cannot be saved: give it `save` and `restore`");
-        let merged =
-            self.consumer.slot_reader.merger.as_ref().map(|merger| merger.save().ok_or_else(unsaved)).transpose()?;
-        self.producer.snapshot_with(merged.unwrap_or_default())
+        self.producer.snapshot_with(self.consumer.saved_merger()?)
     }
 
     /// Ends the stream, and returns the results still under way and whatever the stages were holding back.
