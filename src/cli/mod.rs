@@ -13,6 +13,7 @@ mod progress;
 mod run;
 mod starting;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -44,30 +45,34 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    status_of(&std::env::args_os().collect::<Vec<_>>()).into()
+}
+
+/// Runs the command that these words name, the program's name first, and gives the exit status. It is all that the
+/// process is to do: it takes over signals and panics, and may exit.
+pub fn status_of(words: &[OsString]) -> u8 {
     guard_panics();
-    let command = match Command::try_parse() {
+    let command = match Command::try_parse_from(words) {
         Ok(command) => command,
         // The parser quotes what it was given, among its own colours.
-        Err(mistake)
-            if mistake.use_stderr() && std::env::args_os().any(|word| word.to_string_lossy().contains(steers)) =>
-        {
+        Err(mistake) if mistake.use_stderr() && words.iter().any(|word| word.to_string_lossy().contains(steers)) => {
             tell(mistake.to_string().trim_end());
-            return ExitCode::from(2);
+            return 2;
         }
         Err(other) => other.exit(),
     };
     let outcome = match command {
         Command::Demo(args) => demo::main(&args),
-        Command::Bench(args) => bench::main(&args),
+        Command::Bench(args) => bench::main(&args, &words[1..]),
         Command::Run(args) => run::main(*args),
         Command::Probe(args) => probe::main(&args),
         Command::Init(args) => init::main(&args),
         Command::Check(args) => check::main(args),
         Command::Doctor(args) => doctor::main(&args),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return 0 };
     tell(format_args!("error: {error}"));
-    ExitCode::from(if matches!(error.kind(), ErrorKind::Pipeline | ErrorKind::Options) { 2 } else { 1 })
+    if matches!(error.kind(), ErrorKind::Pipeline | ErrorKind::Options) { 2 } else { 1 }
 }
 
 /// Whether a character would steer a terminal: a control, or one that reorders the text after it.

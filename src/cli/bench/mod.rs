@@ -4,6 +4,7 @@ mod args;
 
 pub use args::Args;
 
+use std::ffi::OsString;
 use std::time::SystemTime;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -27,7 +28,8 @@ struct Bench<'a> {
     progress: ProgressBar,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+/// `words` are the command's arguments as they were typed, for the report.
+pub fn main(args: &Args, words: &[OsString]) -> Result<()> {
     if args.list {
         workload::list().iter().for_each(|(name, about)| show(format_args!("{name:12}{about}")));
         return Ok(());
@@ -39,7 +41,7 @@ pub fn main(args: &Args) -> Result<()> {
     let workloads = args.workloads()?;
     let scenarios = args.scenarios(&workloads)?;
     check(args, &workloads, &scenarios)?;
-    let mut bench = Bench::new(args)?;
+    let mut bench = Bench::new(args, words)?;
     crate::io::interrupt::catch()?;
     let measured = bench.sweep(&scenarios).and_then(|()| bench.other_measurements(&workloads));
     measured.and(bench.conclude())
@@ -73,7 +75,7 @@ fn check(args: &Args, workloads: &[Workload], scenarios: &[Scenario]) -> Result<
 }
 
 impl<'a> Bench<'a> {
-    fn new(args: &'a Args) -> Result<Self> {
+    fn new(args: &'a Args, words: &[OsString]) -> Result<Self> {
         let cores = limits::cores();
         let pinning = Pinning(args.pin.clone());
         let device = args.device.options().showing_kernel();
@@ -105,7 +107,7 @@ impl<'a> Bench<'a> {
             extras: Extras {
                 version: env!("CARGO_PKG_VERSION").into(),
                 started_unix: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
-                options: std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()).collect(),
+                options: words.iter().map(|word| word.to_string_lossy().into()).collect(),
                 warnings: super::notes(&info).into_iter().chain(busy).chain(shared_core).collect(),
                 ..Extras::default()
             },
