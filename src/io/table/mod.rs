@@ -5,6 +5,7 @@ mod read;
 mod write;
 
 pub use format::Format;
+pub use read::Converter;
 pub use read::{
     Bad, Chunk, ChunkLimits, DateOrder, DecimalMark, FieldSpec, Finding, Quoting, ReadOptions, Reader, Survey, Unit,
     encoding_named, separator_named,

@@ -84,6 +84,24 @@ fn choose(schema: &Schema, reading: &ReadOptions, file: &str, notes: &mut Vec<St
 }
 
 impl Batches {
+    /// The rows of one batch, whose places count on from `rows_before`.
+    pub fn in_memory(name: &str, records: RecordBatch, reading: &ReadOptions, rows_before: u64) -> Result<Self> {
+        let mut notes = Vec::new();
+        Ok(Self {
+            name: name.into(),
+            format: Format::Arrow,
+            fields: choose(records.schema_ref(), reading, name, &mut notes)?,
+            batches: BatchSource::Stored(Box::new(std::iter::once(Ok(records)))),
+            stored: Vec::new(),
+            rows: 0,
+            given: 0,
+            row_bytes: 0,
+            place: rows_before,
+            total_rows: None,
+            notes,
+        })
+    }
+
     pub fn open(input: Input, format: Format, reading: &ReadOptions) -> Result<Self> {
         ensure!(
             !input.head.starts_with(OLD_FEATHER_MAGIC),
