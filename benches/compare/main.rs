@@ -5,6 +5,7 @@ mod bulk;
 mod compiled;
 mod copies;
 mod cuda;
+mod from_python;
 mod latency;
 mod mel;
 mod plain;
@@ -52,6 +53,7 @@ fn main() {
         signals::rows,
         mel::rows,
         compiled::rows,
+        from_python::rows,
         radio::rows,
         tables::rows,
         startup::rows,
