@@ -4,12 +4,15 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
+use super::broker::Subscription;
 use super::failed;
 use super::interrupt::{is_interrupted, is_past_grace};
 use super::net::{Framing, Listener};
 use super::piece::Piece;
 use crate::Result;
+use crate::error::error;
 use crate::io::limits::live_input::{INTERRUPT_POLL, PIECE_BYTES, PIECES_AHEAD};
 
 #[derive(Clone, Copy)]
@@ -17,12 +20,15 @@ pub enum Origin<'a> {
     /// `None` is standard input.
     Path(Option<&'a Path>),
     Listener(&'a Listener),
+    Broker(&'a Subscription),
 }
 
 pub enum ByteSource {
     /// A regular file, and its size.
     File(File, u64),
     Live(Feed),
+    /// Messages of records of this many bytes.
+    Broker(Subscription, usize),
 }
 
 impl ByteSource {
@@ -34,8 +40,18 @@ impl ByteSource {
     pub fn seek_to(&mut self, offset: u64) -> io::Result<()> {
         match self {
             Self::File(file, _) => file.seek(SeekFrom::Start(offset)).map(drop),
-            Self::Live(_) if offset == 0 => Ok(()),
-            Self::Live(_) => Err(io::ErrorKind::NotSeekable.into()),
+            _ if offset == 0 => Ok(()),
+            _ => Err(io::ErrorKind::NotSeekable.into()),
+        }
+    }
+
+    /// Waits for this long at most, and returns whether a read would still have to wait.
+    pub fn is_silent(&mut self, wait: Duration) -> bool {
+        match self {
+            Self::File(..) => false,
+            Self::Live(feed) => feed.is_silent(wait),
+            // The read meets any error again.
+            Self::Broker(subscription, size) => subscription.cursor().is_silent(*size, wait).unwrap_or(false),
         }
     }
 }
@@ -45,6 +61,7 @@ impl Read for ByteSource {
         match self {
             Self::File(file, _) => file.read(room),
             Self::Live(feed) => feed.read(room),
+            Self::Broker(subscription, size) => subscription.cursor().read(*size, room),
         }
     }
 }
@@ -58,6 +75,7 @@ impl<'a> Origin<'a> {
         match self {
             Self::Path(path) => path.map_or("standard input".into(), |path| path.display().to_string()),
             Self::Listener(listener) => listener.name.clone(),
+            Self::Broker(subscription) => subscription.broker.name().into(),
         }
     }
 
@@ -74,6 +92,12 @@ impl<'a> Origin<'a> {
         };
         let opened = match self {
             Self::Listener(listener) => return Ok(ByteSource::Live(Feed::of_listener(listener.start(framing)?))),
+            Self::Broker(subscription) => {
+                let Framing::Records(size) = framing else {
+                    return Err(error!(Options, "each message must stand alone: give --input-format with raw samples"));
+                };
+                return Ok(ByteSource::Broker(subscription.clone(), size));
+            }
             Self::Path(None) => Feed::of_pipe(|| Ok(io::stdin())).map(ByteSource::Live),
             Self::Path(Some(path)) => open(path),
         };
@@ -113,6 +137,17 @@ impl Feed {
         let thread = std::thread::Builder::new().name("ringmill-input".into());
         thread.spawn(move || drop(ending.send(pass_on().unwrap_or_else(Piece::Failed))))?;
         Ok(Self { is_pipe: true, ..Self::of_listener(pieces) })
+    }
+
+    fn is_silent(&mut self, wait: Duration) -> bool {
+        while matches!(&self.current, Piece::Bytes { bytes, .. } if bytes.position() == bytes.get_ref().len() as u64) {
+            match self.pieces.recv_timeout(wait) {
+                Ok(piece) => self.current = piece,
+                // After Ctrl-C, a read knows how long to wait.
+                Err(cause) => return cause == RecvTimeoutError::Timeout && !is_interrupted(),
+            }
+        }
+        false
     }
 
     fn wait(&self) -> Piece {

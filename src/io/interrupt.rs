@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::failed;
 use crate::Result;
 use crate::error::ensure;
-use crate::io::limits::live_input::INTERRUPT_GRACE;
+use crate::io::limits::live_input::{INTERRUPT_GRACE, STUCK_OUTPUT};
 
 const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
 /// Shells report a process that a signal ended as this plus the signal's number.
@@ -59,4 +59,14 @@ pub fn check() -> Result<()> {
 pub fn is_past_grace() -> bool {
     static NOTICED: OnceLock<Instant> = OnceLock::new();
     is_interrupted() && NOTICED.get_or_init(Instant::now).elapsed() > INTERRUPT_GRACE
+}
+
+/// For a wait on an output, which Ctrl-C ends only if nothing moves for some time, since results are at stake.
+#[derive(Default)]
+pub struct Patience(Option<Instant>);
+
+impl Patience {
+    pub fn has_run_out(&mut self) -> bool {
+        is_interrupted() && self.0.get_or_insert_with(Instant::now).elapsed() > STUCK_OUTPUT
+    }
 }

@@ -7,29 +7,80 @@ use std::path::{Path, PathBuf};
 use super::checkpoint::{Checkpoints, Tracked};
 use super::input::Input;
 use super::job::Job;
+use super::output::{Output, is_file};
 use super::report::Run;
 use super::{Args, INPUT};
 use crate::Result;
+use crate::cli::warn;
+use crate::error::ensure;
+use crate::io::Remote;
 use crate::io::interrupt::is_interrupted;
+use crate::io::limits::live_input::INTERRUPT_POLL;
 
 /// `named_files` are the files that the pipeline file names.
 pub fn run<J: Job>(args: &Args, input: &Input, mut job: J, named_files: &[PathBuf]) -> Result<()> {
-    let checkpoints = args.checkpoint.as_ref().map(|folder| open_checkpoints(args, folder, named_files, &mut job));
-    let checkpoints = checkpoints.transpose()?;
+    let remotes = job.outputs().filter_map(|(role, output)| Some((role.to_string(), output.remote()?.clone())));
+    let remotes: Vec<_> = remotes.collect();
+    remotes.iter().try_for_each(|(_, remote)| input.check_is_not(remote))?;
+    ensure!(
+        args.brokers.message_records.is_none() || remotes.iter().any(|(_, remote)| remote.has_outbox()),
+        Options,
+        "--message-records needs -o nats://…: leave it out"
+    );
+    let open = |folder: &PathBuf| open_checkpoints(args, folder, named_files, input, &remotes, &mut job);
+    let mut checkpoints = args.checkpoint.as_ref().map(open).transpose()?;
+    connect(args, input, &remotes, checkpoints.as_mut())?;
     let engine = open_engine(&mut job, checkpoints.as_ref()).map_err(|error| job.locate(error))?;
-    let run = Run::begin(args, input, J::control(&engine), checkpoints, job.totals(&engine))?;
+    let mut run = Run::begin(args, input, J::control(&engine), checkpoints, job.totals(&engine))?;
     if run.was_finished() {
-        return run.end(Ok(()), job.totals(&engine), false);
+        let totals = run.overall(job.totals(&engine));
+        let undelivered = run.checkpoints.as_mut().filter(|checkpoints| checkpoints.has_undelivered());
+        let outcome = undelivered.map_or(Ok(()), |checkpoints| checkpoints.finish(totals));
+        return run.end(outcome, job.totals(&engine), false);
     }
-    Driver { run, engine, job }.run_to_end()
+    Driver { run, engine, job, saved_records: None }.run_to_end()
 }
 
-fn open_checkpoints(args: &Args, folder: &Path, named_files: &[PathBuf], job: &mut impl Job) -> Result<Checkpoints> {
-    let outputs = job.outputs().map(|(role, output)| Ok(Tracked::output(role, output.appendable()?)));
+/// The outputs that a checkpoint can cut back.
+fn regular_files(job: &mut impl Job) -> impl Iterator<Item = (&str, &mut dyn Output)> {
+    job.outputs().filter(|(_, output)| is_file(output.path()))
+}
+
+fn open_checkpoints<J: Job>(
+    args: &Args,
+    folder: &Path,
+    named_files: &[PathBuf],
+    input: &Input,
+    remotes: &[(String, Remote)],
+    job: &mut J,
+) -> Result<Checkpoints> {
+    let outputs = regular_files(job).map(|(role, output)| Ok(Tracked::output(role, output.appendable()?)));
     let outputs = outputs.collect::<Result<_>>()?;
+    let brokers = remotes.iter().filter(|(_, remote)| remote.has_outbox()).cloned().collect();
+    if job.is_live() {
+        let fixed_files = if J::REREADS_FILES { &[] } else { named_files };
+        return Checkpoints::open(args, folder, fixed_files, input, None, outputs, brokers);
+    }
     let files = job.input_files();
-    let input = Tracked::input(INPUT, files.streamed, files.format)?;
-    Checkpoints::open(args, folder, &[named_files, files.others].concat(), input, outputs)
+    let streamed = Tracked::input(INPUT, files.streamed, files.format)?;
+    Checkpoints::open(args, folder, &[named_files, files.others].concat(), input, Some(streamed), outputs, brokers)
+}
+
+/// Connects to any broker or receiver, to go on from any checkpoint.
+fn connect(
+    args: &Args,
+    input: &Input,
+    remotes: &[(String, Remote)],
+    mut checkpoints: Option<&mut Checkpoints>,
+) -> Result<()> {
+    if !checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.resumed.as_ref().is_some_and(|at| at.is_finished)) {
+        input.subscribe(checkpoints.as_ref().and_then(|checkpoints| checkpoints.place.clone()))?;
+    }
+    for (role, remote) in remotes {
+        let saved = checkpoints.as_mut().map(|checkpoints| checkpoints.outboxes.take_resumed(role));
+        remote.connect(args.brokers.message_records.map(usize::from), saved, warn)?;
+    }
+    Ok(())
 }
 
 /// Opens the engine, and takes it and the files to where any checkpoint has them. The outputs are changed last, so
@@ -37,7 +88,7 @@ fn open_checkpoints(args: &Args, folder: &Path, named_files: &[PathBuf], job: &m
 fn open_engine<J: Job>(job: &mut J, checkpoints: Option<&Checkpoints>) -> Result<J::Engine> {
     let Some((checkpoints, position)) = checkpoints.and_then(Checkpoints::unfinished) else { return job.open() };
     let engine = job.restore(position).map_err(|error| checkpoints.refusal(error))?;
-    job.outputs().zip(checkpoints.lengths()).try_for_each(|((_, output), length)| output.resume(length))?;
+    regular_files(job).zip(checkpoints.lengths()).try_for_each(|((_, output), length)| output.resume(length))?;
     Ok(engine)
 }
 
@@ -45,12 +96,17 @@ struct Driver<'a, J: Job> {
     run: Run<'a>,
     engine: J::Engine,
     job: J,
+    /// The records in and out at this process's last checkpoint.
+    saved_records: Option<(u64, u64)>,
 }
 
 impl<J: Job> Driver<'_, J> {
     fn run_to_end(mut self) -> Result<()> {
         self.run.note(self.job.opening_notes(&self.engine));
-        self.run.input.announce();
+        let is_resumed = self.run.checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.resumed.is_some());
+        if is_resumed && self.job.is_live() && !self.run.input.is_listener() {
+            self.run.note(["all that the pipe brings is taken as new input".into()]);
+        }
         let streamed = self.stream().map_err(|error| self.job.locate(error));
         let outcome = streamed.and(self.close_outputs());
         self.tell_output_notes();
@@ -65,10 +121,19 @@ impl<J: Job> Driver<'_, J> {
     /// before it still give their results.
     fn stream(&mut self) -> Result<()> {
         self.job.begin(&mut self.engine)?;
+        // Without it, a run that is killed at once would not know where in the stream it had begun.
+        if self.run.args.checkpoint.is_some() && self.run.input.is_broker() {
+            self.save_checkpoint()?;
+        }
+        self.run.input.announce();
         let reading = loop {
             // What has arrived from a pipe is nowhere else, so all of that is fed even after Ctrl-C.
             if !self.job.is_live() && is_interrupted() {
                 break Ok(());
+            }
+            if self.run.args.checkpoint.is_some() && self.job.is_silent(INTERRUPT_POLL) {
+                self.save_checkpoint_if_due()?;
+                continue;
             }
             match self.job.read() {
                 Ok(Some(batch)) if !self.job.is_abandoned() => self.step(batch)?,
@@ -78,6 +143,19 @@ impl<J: Job> Driver<'_, J> {
         self.job.drain(&mut self.engine)?;
         if self.run.input.is_cut_short() {
             return self.stop_at_interrupt();
+        }
+        // Live input goes on after a restart, so Ctrl-C or a failure is not its end.
+        if let Some(checkpoints) = self.run.checkpoints.as_mut().filter(|_| self.job.is_live()) {
+            if self.job.is_abandoned() {
+                // The last batch that was read has not been fed, so the last checkpoint stands.
+                checkpoints.is_stopping = true;
+                return reading;
+            } else if is_interrupted() || reading.is_err() {
+                if reading.is_ok() && self.run.has_begun() {
+                    self.open_outputs()?;
+                }
+                return reading.and(self.save_last_checkpoint());
+            }
         }
         if reading.is_err() && self.run.has_begun() {
             self.job.finish_early(&mut self.engine)?;
@@ -99,8 +177,9 @@ impl<J: Job> Driver<'_, J> {
         if may_wait {
             self.flush_outputs()?;
         }
-        if self.run.is_checkpoint_due() {
-            self.save_checkpoint()?;
+        // The place in live input is known only for all that has been read.
+        if is_caught_up || !self.job.is_live() {
+            self.save_checkpoint_if_due()?;
         }
         // Batches can be tiny, so progress is shown once for each read of the input.
         if is_caught_up {
@@ -113,7 +192,7 @@ impl<J: Job> Driver<'_, J> {
     /// Always fails, at best with the error that says how far the run came.
     fn stop_at_interrupt(&mut self) -> Result<()> {
         if self.run.args.checkpoint.is_some() {
-            self.save_checkpoint()?;
+            self.save_last_checkpoint()?;
         } else if self.run.has_begun() {
             self.job.finish_early(&mut self.engine)?;
         }
@@ -123,10 +202,32 @@ impl<J: Job> Driver<'_, J> {
         Err(self.run.interruption(self.job.totals(&self.engine), J::INTERRUPTION_PROVISO))
     }
 
+    fn records(&self) -> (u64, u64) {
+        let totals = self.job.totals(&self.engine);
+        (totals.records_in, totals.records_out)
+    }
+
+    /// In a long silence, nothing is saved twice.
+    fn save_checkpoint_if_due(&mut self) -> Result<()> {
+        let has_news = |checkpoints: &Checkpoints| {
+            self.saved_records != Some(self.records()) || checkpoints.outboxes.have_changed()
+        };
+        if self.run.is_checkpoint_due() && self.run.checkpoints.as_ref().is_some_and(has_news) {
+            self.save_checkpoint()?;
+        }
+        Ok(())
+    }
+
+    fn save_last_checkpoint(&mut self) -> Result<()> {
+        self.run.checkpoints.iter_mut().for_each(|checkpoints| checkpoints.is_stopping = true);
+        self.save_checkpoint()
+    }
+
     fn save_checkpoint(&mut self) -> Result<()> {
         let Some(position) = self.job.snapshot(&mut self.engine)? else { return Ok(()) };
         self.flush_outputs()?;
-        let are_open: Vec<_> = self.job.outputs().map(|(_, output)| output.is_open()).collect();
+        self.saved_records = Some(self.records());
+        let are_open: Vec<_> = regular_files(&mut self.job).map(|(_, output)| output.is_open()).collect();
         self.run.save(position, self.job.bytes_read(), &are_open)
     }
 
@@ -143,6 +244,9 @@ impl<J: Job> Driver<'_, J> {
         let mut outcome = Ok(());
         for (_, output) in self.job.outputs() {
             outcome = outcome.and(output.close());
+            // A checkpoint sees to its own messages.
+            let remote = output.remote().filter(|remote| !remote.has_outbox() || self.run.checkpoints.is_none());
+            outcome = outcome.and(remote.map_or(Ok(()), Remote::close));
         }
         outcome
     }

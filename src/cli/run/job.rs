@@ -1,6 +1,7 @@
 //! What a run needs from each kind of stream. The run itself is in `driver.rs`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::checkpoint::Position;
 use super::output::Output;
@@ -29,6 +30,8 @@ pub trait Job {
 
     /// Ends the sentence that says which results an interrupted run has written.
     const INTERRUPTION_PROVISO: &str = "";
+    /// Whether, on live input, the files that the pipeline names may change under a run.
+    const REREADS_FILES: bool = false;
 
     fn open(&mut self) -> Result<Self::Engine>;
 
@@ -71,6 +74,12 @@ pub trait Job {
 
     /// The next batch, or `None` at the end of the input.
     fn read(&mut self) -> Result<Option<Self::Batch>>;
+
+    /// Waits for this long at most, and returns whether `read` would still have to wait. A job whose `read` gives empty
+    /// batches in silence does not need it.
+    fn is_silent(&mut self, _wait: Duration) -> bool {
+        false
+    }
 
     /// Whether the next batch is in memory already, so that `read` will not touch the input.
     fn has_read_ahead(&self) -> bool {

@@ -1,10 +1,23 @@
 //! What a run does with any file that it writes, whether of samples or of rows.
 
+use std::path::Path;
+
 use crate::Result;
 use crate::io::table::Writer;
-use crate::io::{Appendable, Sink};
+use crate::io::{Appendable, Remote, Sink};
+
+/// Whether a path is, or will be, a regular file. `None` is a standard stream.
+pub fn is_file(path: Option<&Path>) -> bool {
+    path.is_some_and(|path| !Remote::is_named(path) && (path.is_file() || !path.exists()))
+}
 
 pub trait Output {
+    /// `None` for standard output.
+    fn path(&self) -> Option<&Path>;
+
+    /// Set if the path is an address.
+    fn remote(&self) -> Option<&Remote>;
+
     /// Creates the file even if it gets no result, so that none is left over from an earlier run.
     fn open(&mut self) -> Result<()>;
 
@@ -28,6 +41,14 @@ pub trait Output {
 }
 
 impl Output for Sink {
+    fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    fn remote(&self) -> Option<&Remote> {
+        self.remote.as_ref()
+    }
+
     fn open(&mut self) -> Result<()> {
         Sink::open(self)
     }
@@ -54,6 +75,14 @@ impl Output for Sink {
 }
 
 impl Output for Writer {
+    fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    fn remote(&self) -> Option<&Remote> {
+        self.remote.as_ref()
+    }
+
     fn open(&mut self) -> Result<()> {
         Writer::open(self)
     }

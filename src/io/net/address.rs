@@ -10,12 +10,17 @@ use crate::error::{ensure, error};
 pub enum Protocol {
     Udp,
     Tcp,
+    Broker,
 }
 
 impl Protocol {
-    /// The protocol and what follows it, if an input's name begins with one.
+    /// The protocol and what follows it, if an input's name begins with one. A broker's address stays whole.
     pub fn split(input: &Path) -> Option<(Self, &str)> {
-        let (scheme, rest) = input.to_str()?.split_once("://")?;
+        let input = input.to_str()?;
+        if crate::io::broker::is_address(input) {
+            return Some((Self::Broker, input));
+        }
+        let (scheme, rest) = input.split_once("://")?;
         let protocol = [Self::Udp, Self::Tcp].into_iter().find(|known| scheme.eq_ignore_ascii_case(known.name()))?;
         Some((protocol, rest))
     }

@@ -1,12 +1,14 @@
-//! Input from the network: listeners that hand on whole records, through a bounded buffer, and count what they lose.
+//! Sockets. Listeners hand on whole records, through a bounded buffer, and count what they lose.
 
 mod address;
+mod connection;
 mod framing;
 mod tcp;
 mod traffic;
 mod udp;
 
 pub use address::{Protocol, cannot_listen, resolve};
+pub use connection::Connection;
 pub use framing::Framing;
 pub use traffic::Traffic;
 
@@ -45,6 +47,7 @@ impl Listener {
         let address = resolve(address)?;
         let bound = match protocol {
             Protocol::Udp => udp::bind(address).and_then(|socket| Ok((socket.local_addr()?, Socket::Udp(socket)))),
+            Protocol::Broker => unreachable!("a broker is connected to"),
             Protocol::Tcp => {
                 TcpListener::bind(address).and_then(|socket| Ok((socket.local_addr()?, Socket::Tcp(socket))))
             }

@@ -31,7 +31,10 @@ pub struct Live {
 
 impl Live {
     pub fn start(workdir: &Workdir, arguments: &str) -> Self {
-        let mut command = workdir.command(arguments);
+        Self::of(workdir.command(arguments))
+    }
+
+    pub fn of(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let errors = Arc::<Mutex<String>>::default();
         let lines = BufReader::new(child.stderr.take().unwrap()).lines();

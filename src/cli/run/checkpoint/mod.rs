@@ -1,7 +1,9 @@
 //! Checkpoints. The outputs are synced to disk first, and the record of their lengths after them. So a run that
-//! resumes can always cut the outputs back to those lengths and go on.
+//! resumes can always cut the outputs back to those lengths and go on. What a broker is given cannot be cut back, so
+//! it is saved first, and published after that.
 
 mod folder;
+mod outboxes;
 mod saved;
 mod tracked;
 
@@ -11,25 +13,46 @@ pub use tracked::Tracked;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::input::Input;
+use super::output::is_file;
 use super::totals::Totals;
 use super::{Args, BAD_ROWS, LATE};
+use crate::cli::limits::WORK_PER_SAVE;
+use crate::cli::warn;
 use crate::error::{ensure, error};
-use crate::io::read_text;
+use crate::io::broker::{Place, Subscription};
+use crate::io::limits::brokers::OUTBOX_BYTES;
+use crate::io::{Remote, read_text};
 use crate::{Error, ErrorKind, Result};
 use folder::Folder;
+use outboxes::Outboxes;
 use saved::{Fingerprint, Saved};
 
 /// Refuses what cannot be read twice or cut back, before anything waits for it. `None` is a standard stream.
 pub fn check(args: &Args, inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
     let Some(folder) = &args.checkpoint else { return Ok(()) };
-    let is_file = |path: &Option<&Path>| path.is_some_and(|path| path.is_file() || !path.exists());
+    let is_device = |path: &Path| path.exists() && !path.is_file() && !path.is_dir();
+    let streamed = args.source.path();
     ensure!(
-        args.source.address().is_none() && inputs.iter().all(is_file),
+        inputs.iter().flatten().all(|&path| Some(path) == streamed || !is_device(path)),
         Options,
-        "--checkpoint needs inputs that can be read again, which a pipe or the network cannot: save it, and give -i FILE"
+        "--checkpoint needs the pipeline, the files that it names and any further sources to be regular files: save them"
     );
-    for (role, path) in outputs {
-        ensure!(is_file(path), Options, "--checkpoint has to cut {role} back after a crash: send it to a regular file");
+    let is_redirected =
+        || same_file::Handle::stdin().and_then(|input| input.as_file().metadata()).is_ok_and(|about| about.is_file());
+    ensure!(
+        streamed.is_some() || args.source.address().is_some() || !is_redirected(),
+        Options,
+        "after a restart, --checkpoint takes all of standard input as new, and that is a file: give -i FILE"
+    );
+    // Live input is not given again byte for byte, so its results need not be either.
+    let is_live = streamed.is_none_or(is_device);
+    for &(role, path) in outputs {
+        ensure!(
+            is_live || is_file(path) || path.is_some_and(Remote::is_broker),
+            Options,
+            "--checkpoint has to cut {role} back after a crash: send it to a regular file, or to a broker"
+        );
     }
     let name = folder.display();
     ensure!(folder.is_dir() || !folder.exists(), Options, "{name} is not a folder: give --checkpoint a folder");
@@ -46,10 +69,20 @@ pub struct Checkpoints {
     folder: Folder,
     every: Duration,
     saved_at: Instant,
+    /// How long the last one took to write.
+    cost: Duration,
+    /// Whether the run is being stopped, to go on later.
+    pub is_stopping: bool,
     pipeline: u32,
-    /// The last is the one that is streamed.
+    /// The last is the one that is streamed, unless that is live.
     inputs: Vec<Tracked>,
+    is_live: bool,
+    subscription: Option<Subscription>,
+    /// Where an earlier run left off in a broker's stream.
+    pub place: Option<Place>,
+    /// The regular files.
     outputs: Vec<Tracked>,
+    pub outboxes: Outboxes,
     /// Where an earlier run left off.
     pub resumed: Option<Position>,
     pub saves: u64,
@@ -64,22 +97,30 @@ fn pipeline_checksum(path: &Path) -> Result<u32> {
 
 impl Checkpoints {
     /// Takes the folder, and checks any checkpoint in it against the files. `read_whole` are those that the
-    /// pipeline, or the input, names.
+    /// pipeline, or the input, names. Live input has no `streamed`.
     pub fn open(
         args: &Args,
         folder: &Path,
         read_whole: &[PathBuf],
-        input: Tracked,
+        input: &Input,
+        streamed: Option<Tracked>,
         outputs: Vec<Tracked>,
+        brokers: Vec<(String, Remote)>,
     ) -> Result<Self> {
         let whole = |path: &PathBuf| Tracked::input("a file that the run reads", path, String::new());
         let mut checkpoints = Self {
-            inputs: read_whole.iter().map(whole).chain([Ok(input)]).collect::<Result<_>>()?,
+            is_live: streamed.is_none(),
+            inputs: read_whole.iter().map(whole).chain(streamed.map(Ok)).collect::<Result<_>>()?,
+            subscription: input.subscription.clone(),
+            place: None,
             pipeline: pipeline_checksum(&args.source.pipeline)?,
             folder: Folder::open(folder)?,
             every: args.checkpoint_every,
             saved_at: Instant::now(),
+            cost: Duration::ZERO,
+            is_stopping: false,
             outputs,
+            outboxes: Outboxes::new(brokers),
             resumed: None,
             saves: 0,
         };
@@ -106,7 +147,9 @@ impl Checkpoints {
 
     fn accept(&mut self, saved: Saved, pipeline: &Path) -> Result<Position> {
         ensure!(
-            saved.pipeline == self.pipeline && saved.inputs.len() == self.inputs.len(),
+            saved.pipeline == self.pipeline
+                && saved.inputs.len() == self.inputs.len()
+                && saved.place.is_some() == self.subscription.is_some(),
             Snapshot,
             "it belongs to another pipeline than {}, or to another kind of input",
             pipeline.display()
@@ -130,8 +173,14 @@ impl Checkpoints {
             let role = output.fingerprint.role.clone();
             let name = output.path.display().to_string();
             let Some(fingerprint) = saved.outputs.iter().find(|fingerprint| fingerprint.role == role) else {
-                let has_missed_nothing = [(LATE, totals.late), (BAD_ROWS, totals.bad_rows)].contains(&(&role, 0));
-                ensure!(has_missed_nothing && !is_finished, Snapshot, "its run had no {role}: leave that out");
+                let has_missed_nothing =
+                    self.is_live || [(LATE, totals.late), (BAD_ROWS, totals.bad_rows)].contains(&(&role, 0));
+                ensure!(
+                    has_missed_nothing && !is_finished,
+                    Snapshot,
+                    "its run had no {} as a file: leave that out",
+                    role.trim_start_matches("the ")
+                );
                 continue;
             };
             check_format(output, fingerprint)?;
@@ -139,6 +188,8 @@ impl Checkpoints {
             ensure!(has_size && output.begins_as(fingerprint)?, Snapshot, "{name} ({role}) is not as its run left it");
             output.fingerprint.size = fingerprint.size;
         }
+        self.outboxes.accept(saved.outboxes)?;
+        self.place = saved.place;
         Ok(saved.position)
     }
 
@@ -147,8 +198,16 @@ impl Checkpoints {
         self.resumed.as_ref().filter(|position| !position.is_finished).map(|position| (self, position))
     }
 
+    /// Whether the checkpoint has messages that a broker may lack.
+    pub fn has_undelivered(&self) -> bool {
+        self.outboxes.saved_messages > 0
+    }
+
     /// To be called when the outputs have been closed.
     pub fn finish(&mut self, totals: Totals) -> Result<()> {
+        if self.is_stopping {
+            return Ok(());
+        }
         self.save(
             Position { is_finished: true, totals, ..Position::default() },
             u64::MAX,
@@ -156,37 +215,71 @@ impl Checkpoints {
         )
     }
 
-    /// The length of each output at the checkpoint; 0 if it had not been begun.
+    /// The length of each regular file among the outputs at the checkpoint; 0 if it had not been begun.
     pub fn lengths(&self) -> impl Iterator<Item = u64> {
         self.outputs.iter().map(|output| output.fingerprint.size)
     }
 
     /// Time spent on saving does not count, so the run gets on however large its state is.
     pub fn is_due(&self) -> bool {
-        self.saved_at.elapsed() >= self.every
+        let elapsed = self.saved_at.elapsed();
+        let held = self.outboxes.held_bytes();
+        elapsed >= self.every || held >= OUTBOX_BYTES || (held > 0 && elapsed >= self.cost * WORK_PER_SAVE)
     }
 
-    /// All results up to `position` must have been flushed. `are_open` says which outputs have been begun.
+    /// All results up to `position` must have been flushed. `are_open` says which of those files have been begun.
     pub fn save(&mut self, position: Position, bytes_read: u64, are_open: &[bool]) -> Result<()> {
+        let start = Instant::now();
         self.outputs
             .iter_mut()
             .zip(are_open)
             .filter(|(_, is_open)| **is_open)
             .try_for_each(|(output, _)| output.sync())?;
-        let offsets = [bytes_read].into_iter().chain(std::iter::repeat(u64::MAX));
+        let offsets = (!self.is_live).then_some(bytes_read).into_iter().chain(std::iter::repeat(u64::MAX));
         self.inputs.iter_mut().rev().zip(offsets).try_for_each(|(input, offset)| input.read_up_to(offset))?;
         let fingerprints = |files: &[Tracked]| files.iter().map(|file| file.fingerprint.clone()).collect();
-        let saved = Saved {
+        let place = self.subscription.as_ref().map(|subscription| subscription.cursor().place.clone());
+        let mut saved = Saved {
             pipeline: self.pipeline,
             inputs: fingerprints(&self.inputs),
             outputs: fingerprints(&self.outputs),
             position,
+            // A run that had finished does not subscribe.
+            place: place.filter(|place| place.next > 0).or(self.place.clone()),
+            outboxes: self.outboxes.unsent(),
         };
+        self.write(&saved)?;
+        self.cost = start.elapsed();
+        self.saves += 1;
+        self.outboxes.release()?;
+        self.saved_at = Instant::now();
+        if self.is_stopping || saved.position.is_finished {
+            self.deliver(&mut saved)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, saved: &Saved) -> Result<()> {
         let bytes = saved.to_bytes();
         self.folder.write(&bytes)?;
         tracing::debug!(records = saved.position.totals.records_in, bytes = bytes.len(), "saved a checkpoint");
-        self.saved_at = Instant::now();
-        self.saves += 1;
+        Ok(())
+    }
+
+    /// Waits for the brokers to store the messages in a run's last checkpoint, and then takes them out of it.
+    fn deliver(&mut self, saved: &mut Saved) -> Result<()> {
+        self.outboxes.settle()?;
+        if self.outboxes.have_changed() {
+            saved.outboxes = self.outboxes.unsent();
+            self.write(saved)?;
+        }
+        let left = self.outboxes.unsent_messages();
+        let kept =
+            format!("the broker has yet to store {left} messages, which the next run will publish from the checkpoint");
+        ensure!(left == 0 || self.is_stopping, Closed, "interrupted: {kept}");
+        if left > 0 {
+            warn(&kept);
+        }
         Ok(())
     }
 }

@@ -3,8 +3,10 @@
 use crate::Result;
 use crate::cli::run::totals::Totals;
 use crate::engine::stored::{Decoder, Encoder, Format};
+use crate::io::broker::{Place, Unsent};
 
-const FORMAT: Format = Format { tag: *b"CKPT", name: "checkpoint", version: 1 };
+/// Format 2 adds what a run with a broker needs. Other runs still write format 1.
+const FORMAT: Format = Format { tag: *b"CKPT", name: "checkpoint", version: 2 };
 
 /// What one file was like.
 #[derive(Clone, Default, PartialEq)]
@@ -35,11 +37,16 @@ pub struct Saved {
     pub inputs: Vec<Fingerprint>,
     pub outputs: Vec<Fingerprint>,
     pub position: Position,
+    /// Where the run stood in a broker's stream.
+    pub place: Option<Place>,
+    /// What each output's broker may lack, with the words that name the output.
+    pub outboxes: Vec<(String, Unsent)>,
 }
 
 impl Saved {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut encoder = Encoder::new(FORMAT);
+        let has_broker = self.place.is_some() || !self.outboxes.is_empty();
+        let mut encoder = Encoder::new(if has_broker { FORMAT } else { Format { version: 1, ..FORMAT } });
         encoder.number(self.pipeline.into());
         for fingerprints in [&self.inputs, &self.outputs] {
             encoder.number(fingerprints.len() as u64);
@@ -53,7 +60,35 @@ impl Saved {
         encoder.values(&totals.to_numbers());
         encoder.values(bookmark);
         encoder.values(state);
+        if has_broker {
+            self.encode_brokers(&mut encoder);
+        }
         encoder.seal()
+    }
+
+    fn encode_brokers(&self, encoder: &mut Encoder) {
+        let Place { stream, time, next, left } = self.place.clone().unwrap_or_default();
+        encoder.text(&stream);
+        [time, next, left, self.outboxes.len() as u64].into_iter().for_each(|number| encoder.number(number));
+        for (role, Unsent { series, first, payloads }) in &self.outboxes {
+            encoder.text(role);
+            [*series, *first, payloads.len() as u64].into_iter().for_each(|number| encoder.number(number));
+            payloads.iter().for_each(|payload| encoder.values(payload));
+        }
+    }
+
+    fn decode_brokers(&mut self, decoder: &mut Decoder) -> Result<()> {
+        let stream = decoder.text()?;
+        let place = Place { stream, time: decoder.number()?, next: decoder.number()?, left: decoder.number()? };
+        self.place = Some(place).filter(|place| place.next > 0);
+        for _ in 0..decoder.number()? {
+            let role = decoder.text()?;
+            let series = decoder.number()?;
+            let first = decoder.number()?;
+            let payloads = (0..decoder.number()?).map(|_| Ok(decoder.values::<u8>()?.into())).collect::<Result<_>>()?;
+            self.outboxes.push((role, Unsent { series, first, payloads }));
+        }
+        Ok(())
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -66,8 +101,12 @@ impl Saved {
         let totals = Totals::from_numbers(totals);
         let bookmark = decoder.values()?;
         let state = decoder.values()?;
-        decoder.finish()?;
-        Ok(Self { pipeline, inputs, outputs, position: Position { is_finished, totals, bookmark, state } })
+        let position = Position { is_finished, totals, bookmark, state };
+        let mut saved = Self { pipeline, inputs, outputs, position, place: None, outboxes: Vec::new() };
+        if decoder.format.version > 1 {
+            saved.decode_brokers(&mut decoder)?;
+        }
+        decoder.finish().map(|()| saved)
     }
 }
 

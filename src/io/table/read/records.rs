@@ -67,6 +67,11 @@ pub trait Records {
     /// What was skipped or assumed so far.
     fn notes(&self) -> Vec<String>;
 
+    /// Whether live input can be read again from a bookmark.
+    fn is_replayed(&self) -> bool {
+        false
+    }
+
     /// All that the rows so far have changed, for a file.
     fn bookmark(&mut self) -> Result<Vec<u64>> {
         Ok(vec![self.place()])

@@ -88,8 +88,7 @@ fn what_cannot_be_resumed_is_refused_up_front() {
     let signal = jobs::delays().workdir;
     signal.write("p.toml", "[[stage]]\nop = 'spectrum'\nsize = 16");
     for (workdir, options, remedy) in [
-        (&table, "-o out.csv", "-i FILE"),
-        (&table, "-i udp://:0 -o out.csv", "-i FILE"),
+        (&table, "-i in.csv -o tcp://:1", "regular file"),
         (&table, "-i in.csv", "regular file"),
         (&table, "-i in.csv -o /dev/null", "regular file"),
         (&table, "-i in.csv -o out.csv --late -", "--late"),
