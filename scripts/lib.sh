@@ -56,6 +56,18 @@ use_current_mesa() {
   export VK_ICD_FILENAMES
 }
 
+# Finds a NATS server, or else installs Debian's or conda-forge's, and names it in RINGMILL_NATS_SERVER.
+ensure_nats_server() {
+  local folder=${CARGO_TARGET_DIR:-$PWD/target}/nats
+  # Debian keeps it in a folder that is only on root's path.
+  find_server() { PATH=$PATH:/usr/sbin:$folder/bin command -v "${RINGMILL_NATS_SERVER:-nats-server}"; }
+  find_server >/dev/null || install_packages nats-server ||
+    { command -v micromamba >/dev/null && timeout 900 micromamba create -y -q -p "$folder" -c conda-forge nats-server >&2; } || true
+  RINGMILL_NATS_SERVER=$(find_server) && export RINGMILL_NATS_SERVER && return
+  say "There is no NATS server. On Debian or Ubuntu: sudo apt-get install nats-server"
+  return 1
+}
+
 # Takes a name and what pip is to install. Makes that environment under target/, and sets `python` to its interpreter.
 python_environment() {
   local folder=${CARGO_TARGET_DIR:-$PWD/target}/$1

@@ -1,6 +1,7 @@
 //! Ringmill beside its fastest peers. Run it through `scripts/compare`, which installs those written in Python.
 
 mod arrays;
+mod broker;
 mod bulk;
 mod compiled;
 mod copies;
@@ -56,6 +57,7 @@ fn main() {
         from_python::rows,
         radio::rows,
         tables::rows,
+        broker::rows,
         startup::rows,
     ];
     for row in groups.iter().flat_map(|group| group(&wanted)) {

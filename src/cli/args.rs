@@ -137,7 +137,7 @@ pub fn file(path: &Option<PathBuf>) -> Option<&Path> {
 pub struct SourceArgs {
     /// The pipeline, in TOML
     pub pipeline: PathBuf,
-    /// The signal or table to read, or an address to listen on, like udp://:9000 or tcp://:9000. NAME= says which source it is for [default: standard input]
+    /// The signal or table to read, or an address, like udp://:9000, tcp://:9000 or nats://HOST:4222/SUBJECT. NAME= says which source it is for [default: standard input]
     #[arg(id = "input", short, long, value_name = "[NAME=]FILE")]
     inputs: Vec<PathBuf>,
     /// Those of the first source and of the later ones, once the pipeline has been read.
@@ -173,8 +173,7 @@ impl SourceArgs {
         let presumes_table = matches!(self.format(), Some(AnyFormat::Table(_)));
         let (parsed, named_files) = Parsed::read(&self.pipeline, presumes_table)?;
         self.assign_inputs(&parsed.source_names())?;
-        let remedy =
-            "download it, or pipe it in, as in `curl -sL URL | ringmill run …`. -i listens only on udp:// and tcp://";
+        let remedy = "download it, or pipe it in, as in `curl -sL URL | ringmill run …`. -i takes only udp://, tcp:// and nats://";
         self.path().map_or(Ok(()), |path| io::url::refuse(path, remedy))?;
         let remedy = "only a graph's first source can be on the network, so give this one a file or a pipe";
         self.later_inputs.iter().flatten().try_for_each(|path| io::url::refuse(path, remedy))?;

@@ -15,5 +15,8 @@ pub const UPKEEP_EVERY: Duration = Duration::from_secs(5);
 pub const DIGEST_AHEAD_BYTES: u64 = 256 << 20;
 /// Stays in a core's cache.
 pub const DIGEST_READ_BYTES: usize = 256 << 10;
+/// Results for a broker bring a checkpoint forward, to this many times the last one's duration after it, so that
+/// saving takes at most a tenth of the run's time.
+pub const WORK_PER_SAVE: u32 = 9;
 /// A run that was killed holds its lock until the system has torn it down.
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);

@@ -55,7 +55,10 @@ pub fn status_of(words: &[OsString]) -> u8 {
     let command = match Command::try_parse_from(words) {
         Ok(command) => command,
         // The parser quotes what it was given, among its own colours.
-        Err(mistake) if mistake.use_stderr() && words.iter().any(|word| word.to_string_lossy().contains(steers)) => {
+        Err(mistake)
+            if mistake.use_stderr()
+                && words.iter().any(|word| printable(word.display()) != word.to_string_lossy()) =>
+        {
             tell(mistake.to_string().trim_end());
             return 2;
         }
@@ -80,9 +83,9 @@ fn steers(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Names of files and columns, cells and pipelines are users' text, and must stay text.
+/// Names of files and columns, cells and pipelines are users' text, and must stay text. Addresses may hold secrets.
 fn printable(text: impl std::fmt::Display) -> String {
-    text.to_string().replace(steers, "\u{fffd}")
+    crate::io::broker::hide_secrets(&text.to_string()).replace(steers, "\u{fffd}")
 }
 
 /// A decoder that panics on a damaged file may quote it.

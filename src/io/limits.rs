@@ -55,6 +55,8 @@ pub mod live_input {
     pub const INTERRUPT_POLL: Duration = Duration::from_millis(50);
     /// How long input that keeps coming is still taken after Ctrl-C. What was sent before it needs far less.
     pub const INTERRUPT_GRACE: Duration = Duration::from_millis(250);
+    /// After Ctrl-C, a receiver or a broker that takes nothing for this long is given up.
+    pub const STUCK_OUTPUT: Duration = Duration::from_secs(3);
     /// Compiling, or closing windows, goes on for this long as if nobody were waiting. Most of it is over by then.
     pub const SILENT_WORK: Duration = Duration::from_secs(1);
     /// `timeout` signals a process and then its group, which must not count as twice.
@@ -97,4 +99,36 @@ pub mod live_input {
     pub const LOOKUP_POLL: Duration = Duration::from_millis(200);
     /// Asking the system what it dropped walks its table of sockets.
     pub const SYSTEM_DROPS_EVERY: Duration = Duration::from_secs(1);
+}
+
+/// Brokers, and other outputs on the network.
+pub mod brokers {
+    use std::time::Duration;
+
+    /// A connection that gives no answer for this long has failed. A busy broker's disk can take seconds.
+    pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+    /// The wait before connecting again, which doubles with each failure...
+    pub const FIRST_RETRY: Duration = Duration::from_millis(20);
+    /// ...up to this, so that a broker that is back is soon found.
+    pub const LONGEST_RETRY: Duration = Duration::from_secs(4);
+
+    /// Messages go to the run in blocks that stay in a core's cache. One message may be larger.
+    pub const BLOCK_BYTES: usize = 256 << 10;
+    /// As much as a listener holds.
+    pub const BLOCKS: usize = 32;
+    /// Asked of the broker at a time, twice over. The client drops what it is sent beyond 65,536 unread messages.
+    pub const PULL_MESSAGES: u64 = 16 << 10;
+    /// The same in bytes, unless the broker allows larger messages.
+    pub const PULL_BYTES: usize = 4 << 20;
+    /// Each message tells the backlog. When none comes, the broker is asked this often.
+    pub const BACKLOG_EVERY: Duration = Duration::from_secs(1);
+
+    /// The run waits while the broker has yet to store this much, and as much may wait for a checkpoint.
+    pub const OUTBOX_BYTES: usize = 4 << 20;
+    /// What holding and publishing a message costs beyond its bytes, so that tiny ones are bounded too.
+    pub const MESSAGE_OVERHEAD_BYTES: usize = 256;
+    /// Published before the acknowledgements are awaited: at most 4,096 messages, and the client allows 5,000.
+    pub const PUBLISH_BYTES: usize = 1 << 20;
+    /// How far back a stream is searched for results whose ids the broker has forgotten, at a request for each.
+    pub const SEARCHED_MESSAGES: usize = 1 << 18;
 }

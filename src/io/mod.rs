@@ -1,6 +1,7 @@
 //! Files: signals and tables in and out, and pipelines.
 
 mod appendable;
+pub mod broker;
 mod coding;
 mod declared;
 pub mod duration;
@@ -17,6 +18,7 @@ mod npy;
 mod numbers;
 mod piece;
 pub mod pipeline_file;
+mod remote;
 mod samples;
 mod sigmf;
 mod sink;
@@ -29,6 +31,7 @@ mod wav;
 pub use appendable::Appendable;
 pub use feed::Origin;
 pub use format::Format;
+pub use remote::Remote;
 pub use sink::Sink;
 pub use source::Source;
 

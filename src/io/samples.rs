@@ -67,6 +67,10 @@ impl Samples {
         Ok(self.ahead.make_contiguous())
     }
 
+    pub fn is_silent(&mut self, wait: std::time::Duration) -> bool {
+        self.ahead.is_empty() && self.left() > 0 && self.input.is_silent(wait)
+    }
+
     fn left(&self) -> usize {
         let end = self.promised_end.filter(|_| !self.is_header_stale()).unwrap_or(u64::MAX);
         end.saturating_sub(self.offset).try_into().unwrap_or(usize::MAX)

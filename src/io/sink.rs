@@ -5,11 +5,12 @@ use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::appendable::{Appendable, reopen};
+use super::broker::Packing;
 use super::coding::Coding;
 use super::envelope::Envelope;
-use super::format::Format;
+use super::format::{Format, Header};
 use super::spectrogram::Spectrogram;
-use super::{Source, failed, npy, sigmf, wav};
+use super::{Remote, Source, failed, npy, sigmf, wav};
 use crate::error::{ensure, error};
 use crate::operator::vector;
 use crate::pipeline::Stage;
@@ -20,7 +21,9 @@ const TEMPORARY_FILE: &str = "the temporary file in which an array waits for a p
 
 /// The file is created at the first result, so a run that fails before then leaves an old one alone.
 pub struct Sink {
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
+    /// Set if the path is an address.
+    pub remote: Option<Remote>,
     format: Format,
     output: Option<BufWriter<Box<dyn Write>>>,
     /// A second handle on a regular file, to complete its header.
@@ -42,16 +45,18 @@ fn is_regular(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.is_file())
 }
 
-fn writer(file: Option<File>) -> Box<dyn Write> {
-    match file {
-        None => Box::new(io::stdout().lock()),
-        Some(file) => Box::new(file),
+fn writer(file: Option<File>, remote: Option<Remote>) -> Box<dyn Write> {
+    match (file, remote) {
+        (Some(file), _) => Box::new(file),
+        (None, Some(remote)) => Box::new(remote),
+        (None, None) => Box::new(io::stdout().lock()),
     }
 }
 
 impl Sink {
     /// The file of samples and the file of metadata, if the output consists of both.
     pub fn pair_of_files(path: Option<&Path>, format: Option<Format>) -> Result<Option<[PathBuf; 2]>> {
+        let path = path.filter(|path| !Remote::is_named(path));
         let is_pair = Format::choose(format, path, "").is_ok_and(|format| format == Some(Format::Sigmf));
         is_pair.then(|| sigmf::output_files(path)).transpose()
     }
@@ -66,10 +71,13 @@ impl Sink {
         source: &Source,
     ) -> Result<Self> {
         let element = shape.element();
-        let format = Format::choose(format, path, "--output-format")?.or(Format::native_to(element));
+        let file = path.filter(|path| !Remote::is_named(path));
+        let format = Format::choose(format, file, "--output-format")?.or(Format::native_to(element));
         let format = format
             .ok_or_else(|| error!(Options, "no format holds {element}: end the pipeline with a map to a number"))?;
-        let mut path = path.map(Path::to_owned);
+        let packing = format.headerless().map(|(_, coding)| Header::new(shape.clone(), coding).stored_record_bytes());
+        let remote = Remote::of(path, packing.map(Packing::Records))?;
+        let mut path = remote.as_ref().map(|remote| remote.name.as_ref()).or(path).map(Path::to_owned);
         let picture = (format == Format::Png).then(|| Spectrogram::new(last)).transpose()?;
         let channel_mask = if shape.channels() == source.shape.channels() { source.channel_mask } else { 0 };
         let unchanged = Coding::Raw(element.bytes());
@@ -77,7 +85,7 @@ impl Sink {
             None if picture.is_some() => (Coding::Raw(1), Envelope::None),
             None if format == Format::Npy => (unchanged, Envelope::Npy(npy::Layout::new(shape)?)),
             None if format == Format::Sigmf => {
-                let [data, metadata] = sigmf::output_files(path.as_deref())?;
+                let [data, metadata] = sigmf::output_files(file)?;
                 path = Some(data);
                 (unchanged, Envelope::Sigmf(sigmf::Description::new(metadata, shape)?))
             }
@@ -99,6 +107,7 @@ impl Sink {
         );
         Ok(Self {
             path,
+            remote,
             format,
             output: None,
             file: None,
@@ -137,7 +146,7 @@ impl Sink {
 
     fn attach(&mut self, file: Option<File>) {
         self.file = file.as_ref().and_then(|file| file.try_clone().ok()).filter(is_regular);
-        self.output = Some(BufWriter::with_capacity(BUFFER_BYTES, writer(file)));
+        self.output = Some(BufWriter::with_capacity(BUFFER_BYTES, writer(file, self.remote.clone())));
     }
 
     pub fn is_open(&self) -> bool {
@@ -150,14 +159,14 @@ impl Sink {
             return Ok(());
         }
         let create = |path: &PathBuf| File::create(path).map_err(|cause| failed("create", path.display(), cause));
-        let mut file = self.path.as_ref().map(create).transpose()?;
+        let mut file = self.path.as_ref().filter(|_| self.remote.is_none()).map(create).transpose()?;
         // Only a regular file's header can be written again.
         let can_rewind = file.as_ref().is_some_and(is_regular);
         match &mut self.envelope {
             Envelope::Wav(layout) => layout.has_room_for_rf64 = can_rewind,
             Envelope::Npy(_) if !can_rewind => {
                 let temporary = tempfile::tempfile().map_err(|cause| failed("create", TEMPORARY_FILE, cause))?;
-                self.waiting_pipe = Some(writer(file.replace(temporary)));
+                self.waiting_pipe = Some(writer(file.replace(temporary), self.remote.clone()));
             }
             Envelope::Sigmf(description) => description.write()?,
             Envelope::Npy(_) | Envelope::None => {}

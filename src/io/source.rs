@@ -302,8 +302,16 @@ impl Source {
         if self.input.is_by_columns() { u64::MAX } else { self.offset_after(0) }
     }
 
-    /// Passes over the first records of a file that has just been opened.
+    /// Waits for this long at most, and returns whether a read would still have to wait.
+    pub fn is_silent(&mut self, wait: std::time::Duration) -> bool {
+        self.input.is_silent(wait)
+    }
+
+    /// Passes over the first records of a file that has just been opened. Live input does not bring them again.
     pub fn skip(&mut self, records: u64) -> Result<()> {
+        if self.file_bytes.is_none() {
+            return Ok(());
+        }
         self.offset = self.offset_after(records);
         self.input.seek_to(self.offset).map_err(|cause| failed("read", &self.name, cause))
     }

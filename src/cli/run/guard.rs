@@ -8,7 +8,7 @@ use same_file::Handle;
 use crate::Result;
 use crate::cli::{check_report_path, folder_of};
 use crate::error::ensure;
-use crate::io::{failed, url};
+use crate::io::{Remote, failed, url};
 
 /// Links that lead nowhere are followed this far.
 const MAX_LINKS: usize = 40;
@@ -38,6 +38,10 @@ fn identity(path: Option<&Path>, standard: fn() -> std::io::Result<Handle>) -> O
 pub fn check(inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
     let read: Vec<_> = inputs.iter().filter_map(|&path| identity(path, Handle::stdin)).collect();
     for (index, &(option, path)) in outputs.iter().enumerate() {
+        if let Some(address) = path.filter(|path| Remote::is_named(path) && option != "--stats") {
+            Remote::check(address)?;
+            continue;
+        }
         path.map_or(Ok(()), |path| url::refuse(path, "write a file, or pipe standard output on"))?;
         path.map_or(Ok(()), check_report_path)?;
         let written = identity(path, Handle::stdout);

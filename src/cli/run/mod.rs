@@ -1,5 +1,6 @@
 //! `ringmill run`: a signal or a table through a pipeline file.
 
+mod brokers;
 mod checkpoint;
 mod cut_short;
 mod driver;
@@ -47,7 +48,7 @@ const BAD_ROWS: &str = "--bad-rows";
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// The signal or table to write. With NAME=, it gets that stage's records and not the last one's [default: standard output]
+    /// The signal or table to write, or an address, like tcp://HOST:9000 or nats://HOST:4222/SUBJECT. With NAME=, it gets that stage's records and not the last one's [default: standard output]
     #[arg(id = "output", short, long, value_name = "[NAME=]FILE")]
     outputs: Vec<PathBuf>,
     /// The one that has no name, and the others, once the pipeline has been read.
@@ -76,7 +77,7 @@ pub struct Args {
     /// How long a row from a pipe may wait for its batch to fill
     #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = crate::io::duration::parse)]
     linger: Duration,
-    /// End when the first sender to tcp:// closes its connection
+    /// End when the first sender to tcp:// closes its connection, or when a broker's backlog has been read
     #[arg(long)]
     once: bool,
     /// Flip the mode after every N batches
@@ -99,6 +100,8 @@ pub struct Args {
     verbose: u8,
     #[command(flatten)]
     engine: EngineArgs,
+    #[command(flatten)]
+    brokers: brokers::BrokerArgs,
     #[cfg(test)]
     #[arg(skip)]
     injection: Option<std::sync::Arc<crate::backend::gpu::device::injection::Injection>>,

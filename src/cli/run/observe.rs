@@ -58,7 +58,8 @@ impl io::Write for Terminal {
 pub fn show_events(verbosity: u8) {
     let level = if verbosity > 1 { Level::TRACE } else { Level::DEBUG };
     let lines = tracing_subscriber::fmt().with_writer(|| Terminal).with_max_level(level).log_internal_errors(false);
-    let _ = lines.finish().with(Targets::new().with_target("ringmill", level)).try_init();
+    // Another crate may have turned colours on, whose escapes would be shown as text.
+    let _ = lines.with_ansi(false).finish().with(Targets::new().with_target("ringmill", level)).try_init();
 }
 
 /// Serves whatever is published to the `metrics` facade from now on, until the process ends.

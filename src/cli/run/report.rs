@@ -29,7 +29,7 @@ pub struct Run<'a> {
     recoveries: Vec<Recovered>,
     progress: Progress,
     metrics: Option<Metrics>,
-    checkpoints: Option<Checkpoints>,
+    pub checkpoints: Option<Checkpoints>,
     /// The totals of the runs that this one resumes, and the counters when it began.
     earlier: Totals,
     first: Totals,

@@ -243,6 +243,10 @@ impl Job for SignalJob<'_> {
         Ok((!batch.is_empty()).then_some(SignalBatch::Read(batch)))
     }
 
+    fn is_silent(&mut self, wait: std::time::Duration) -> bool {
+        self.unfed.is_empty() && self.sources[0].is_silent(wait)
+    }
+
     fn has_read_ahead(&self) -> bool {
         !self.unfed.is_empty()
     }

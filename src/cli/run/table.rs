@@ -26,6 +26,7 @@ use crate::{Control, Error, Result};
 
 pub struct TableJob<'a> {
     args: &'a Args,
+    input: &'a Input<'a>,
     file: QueryFile,
     query: Query,
     reader: Reader,
@@ -41,7 +42,7 @@ pub struct TableJob<'a> {
 }
 
 impl<'a> TableJob<'a> {
-    pub fn new(args: &'a Args, input: &Input, mut file: QueryFile) -> Result<Self> {
+    pub fn new(args: &'a Args, input: &'a Input<'a>, mut file: QueryFile) -> Result<Self> {
         let input_format = AnyFormat::table(args.source.input_format)?;
         // If the fields are declared, mistakes in the pipeline show before a pipe is waited for.
         let schema = file.reading.fields.as_deref().map(FieldSpec::schema);
@@ -68,6 +69,7 @@ impl<'a> TableJob<'a> {
         let lookups = file.take_lookups().filter(|_| reader.is_live());
         Ok(Self {
             args,
+            input,
             file,
             query,
             reader,
@@ -111,6 +113,7 @@ impl Job for TableJob<'_> {
     type Batch = Chunk;
 
     const INTERRUPTION_PROVISO: &'static str = ", without the windows still open";
+    const REREADS_FILES: bool = true;
 
     fn open(&mut self) -> Result<Stream> {
         self.opened_early.take().map_or_else(|| self.args.start(|options| self.query.open(options)), Ok)
@@ -197,7 +200,7 @@ impl Job for TableJob<'_> {
     }
 
     fn read(&mut self) -> Result<Option<Chunk>> {
-        self.time.begin_read(true);
+        self.time.begin_read(self.input.is_caught_up());
         self.reader.read(ChunkLimits {
             rows: self.batch_rows,
             linger: self.args.linger,

@@ -3,6 +3,8 @@
 mod adsb;
 mod backends;
 mod bench;
+#[cfg(unix)]
+mod brokers;
 mod channels;
 #[cfg(unix)]
 mod checkpoints;
@@ -27,6 +29,10 @@ mod probe;
 #[cfg(unix)]
 mod process;
 mod radio;
+#[cfg(unix)]
+mod receivers;
+#[cfg(unix)]
+mod restarts;
 mod run;
 #[cfg(unix)]
 mod senders;

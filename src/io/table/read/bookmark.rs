@@ -11,6 +11,9 @@ const ORDERS: [Option<DateOrder>; 3] = [None, Some(DateOrder::DayFirst), Some(Da
 impl Reader {
     /// `None` once an error is on its way, which a reader that went on from here would never meet.
     pub fn bookmark(&mut self) -> Result<Option<Vec<u64>>> {
+        if self.is_read_once() {
+            return Ok(Some(Vec::new()));
+        }
         if matches!(self.ending, Some(Err(_))) {
             return Ok(None);
         }
@@ -25,6 +28,9 @@ impl Reader {
 
     /// For a reader that has just been opened on the same file.
     pub fn go_to(&mut self, bookmark: &[u64]) -> Result<()> {
+        if self.is_read_once() {
+            return Ok(());
+        }
         let [decimal @ 0..3, dates @ 0..3, rest @ ..] = bookmark else { return Err(bad_bookmark()) };
         let notation = &mut self.gatherer.notation;
         notation.decimal = MARKS[*decimal as usize];
@@ -32,6 +38,11 @@ impl Reader {
         // Those were about the first rows.
         self.unit_doubts = Some(Vec::new());
         self.records()?.go_to(rest)
+    }
+
+    /// A pipe or a listener brings new input after a restart, so nothing of the old is kept.
+    fn is_read_once(&self) -> bool {
+        self.is_live() && !self.file().is_some_and(|file| file.records.is_replayed())
     }
 
     fn records(&mut self) -> Result<&mut dyn Records> {

@@ -73,6 +73,7 @@ impl Input {
         let name = origin.name();
         let (bytes, counter, mut file): (Bytes, _, _) = match origin.open(Framing::Whole)? {
             ByteSource::Live(feed) => (Box::new(feed), None, None),
+            ByteSource::Broker(..) => unreachable!("a broker refuses a format with a header"),
             ByteSource::File(file, total) => {
                 let counter = ReadCounter { done: Arc::default(), total };
                 let copy = file.try_clone();

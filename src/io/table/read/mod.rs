@@ -12,6 +12,7 @@ mod header;
 mod input;
 mod jsonl;
 mod memory;
+mod messages;
 mod names;
 mod number;
 mod open;

@@ -9,6 +9,7 @@ use super::csv::Csv;
 use super::gather::Gather;
 use super::input::{Input, ReadCounter};
 use super::jsonl::Jsonl;
+use super::messages::Messages;
 use super::pcap::Capture;
 use crate::Result;
 use crate::io::Origin;
@@ -35,6 +36,10 @@ impl Opened {
     /// With no format named, a binary format is known by its first bytes, and a text format by the extension
     /// or else by its first character.
     pub fn of(origin: Origin, named: Option<Format>, reading: &ReadOptions) -> Result<Self> {
+        if let Origin::Broker(subscription) = origin {
+            let records = Box::new(Messages::new(subscription, named, reading)?);
+            return Ok(Self { name: origin.name(), format: named.unwrap_or(Format::Jsonl), counter: None, records });
+        }
         let input = Input::open(origin)?;
         let path = origin.path();
         let name = input.name.clone();

@@ -16,7 +16,8 @@ use super::Format;
 use super::format::names_gzip;
 use crate::error::{ensure, error};
 use crate::io::appendable::{Appendable, reopen};
-use crate::io::failed;
+use crate::io::broker::Packing;
+use crate::io::{Remote, failed};
 use crate::table::{Batch, Schema};
 use crate::{Error, Result};
 use arrow::Columnar;
@@ -37,7 +38,9 @@ enum Output {
 
 /// The file is not created until [`Writer::open`] or the first rows, so a run that fails early leaves an old one alone.
 pub struct Writer {
-    path: Option<PathBuf>,
+    pub path: Option<PathBuf>,
+    /// Set if the path is an address.
+    pub remote: Option<Remote>,
     format: Format,
     encoder: Encoder,
     output: Option<Output>,
@@ -62,9 +65,18 @@ fn unencodable(path: Option<&Path>, cause: arrow_schema::ArrowError) -> Error {
 }
 
 impl Writer {
-    /// With no format, the extension names one; standard output and a name with no extension get CSV.
+    /// With no format, the extension names one; standard output and a name with no extension get CSV, and a
+    /// broker gets JSON Lines.
     pub fn new(path: Option<&Path>, format: Option<Format>, schema: &Schema, escapes_formulas: bool) -> Result<Self> {
-        let by_name = path.filter(|path| path.extension().is_some()).map_or(Some(Format::Csv), Format::of_path);
+        let usual = if path.is_some_and(Remote::is_broker) { Format::Jsonl } else { Format::Csv };
+        let has_extension = |path: &&Path| path.extension().is_some() && !Remote::is_named(path);
+        let by_name = path.filter(has_extension).map_or(Some(usual), Format::of_path);
+        let packing = match format.or(by_name) {
+            Some(Format::Jsonl) => Some(Packing::Lines),
+            format => format.filter(|format| format.is_text()).map(|_| Packing::Delimited),
+        };
+        let remote = Remote::of(path, packing)?;
+        let path = remote.as_ref().map(|remote| remote.name.as_ref()).or(path);
         let format = format.or(by_name).filter(|format| !matches!(format, Format::Pcap | Format::Pcapng));
         let format = format.ok_or_else(|| {
             error!(
@@ -92,13 +104,14 @@ impl Writer {
         } else {
             Encoder::Columnar(Box::new(Columnar::new(format, schema).map_err(|cause| unencodable(path, cause))?))
         };
-        Ok(Self { path: path.map(Path::to_owned), format, encoder, output: None, is_abandoned: false })
+        Ok(Self { path: path.map(Path::to_owned), remote, format, encoder, output: None, is_abandoned: false })
     }
 
     pub fn open(&mut self) -> Result<()> {
         let create = |path: &Path| File::create(path).map_err(|cause| failed("create", path.display(), cause));
         self.output = Some(match &self.path {
             _ if self.output.is_some() => return Ok(()),
+            _ if let Some(remote) = &self.remote => Output::Plain(Box::new(remote.clone())),
             None => Output::Plain(Box::new(io::stdout())),
             Some(path) if names_gzip(path) => Output::Gzip(GzEncoder::new(create(path)?, Default::default())),
             Some(path) => Output::Plain(Box::new(create(path)?)),

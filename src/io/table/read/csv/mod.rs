@@ -18,6 +18,8 @@ use crate::table::Type;
 use crate::{Error, Result};
 use headers::NameFilter;
 
+const REPEATS: &str = "repeats of the header";
+
 pub struct Csv {
     pub buffer: Buffer,
     cells: Cells,
@@ -184,6 +186,11 @@ impl Csv {
         Some(Step::Row)
     }
 
+    /// The notes for input in which each message may have the header.
+    pub fn notes_but_repeats(&self) -> Vec<String> {
+        self.notes().into_iter().filter(|note| !note.starts_with(REPEATS)).collect()
+    }
+
     fn is_usual_width(&self, width: usize) -> bool {
         let is_like_first = self.first_width == Some(width) && width > self.header.needed;
         width == self.header.names.len() || width == self.header.needed || is_like_first
@@ -307,7 +314,7 @@ impl Records for Csv {
         let file = &self.buffer.name;
         let counted = [
             (self.counts.empty_rows, "rows with only empty cells", "skipped"),
-            (self.counts.repeated_headers, "repeats of the header", "skipped"),
+            (self.counts.repeated_headers, REPEATS, "skipped"),
             (self.counts.changed_headers, "further headers with other columns or another order", "followed"),
             (self.counts.comments, "further lines that begin with `#`", "skipped"),
         ];
