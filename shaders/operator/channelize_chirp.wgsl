@@ -4,7 +4,6 @@
 const CHIRP_AT = SIZE / 2u;
 const SPECTRUM_AT = CHIRP_AT + BANDS;
 
-fn conjugate(z: vec2f) -> vec2f { return vec2f(z.x, -z.y); }
 fn weighted_sum(branch: u32, sum: vec2f) -> vec2f { return times(sum, table_point(CHIRP_AT + branch)); }
 
 // What lies beyond a frame's sums is left from earlier work, and stands for zeros.

@@ -19,6 +19,17 @@ fn set_scratch_point(i: u32, z: vec2f) {
     set_scratch(2u * i + 1u, bitcast<u32>(z.y));
 }
 
+fn scratch_four(at: u32, step: u32) -> mat4x2f {
+    return mat4x2f(scratch_point(at), scratch_point(at + step), scratch_point(at + 2u * step), scratch_point(at + 3u * step));
+}
+
+fn set_scratch_four(at: u32, step: u32, p: mat4x2f) {
+    set_scratch_point(at, p[0]);
+    set_scratch_point(at + step, p[1]);
+    set_scratch_point(at + 2u * step, p[2]);
+    set_scratch_point(at + 3u * step, p[3]);
+}
+
 fn get_point(i: u32) -> vec2f {
     if IN_TILE {
         return ringmill_tile(scrambled(i));
@@ -60,6 +71,7 @@ fn put_eight(at: u32, step: u32, p: Eight) {
     put_four(at + 4u * step, step, p.high);
 }
 
+fn conjugate(z: vec2f) -> vec2f { return vec2f(z.x, -z.y); }
 fn times(a: vec2f, b: vec2f) -> vec2f { return vec2f(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 fn times_minus_i(a: vec2f) -> vec2f { return vec2f(a.y, -a.x); }
 

@@ -76,18 +76,6 @@ fn window_four(window: Window, first: u32) -> mat4x2f {
 }
 
 // Outside the tile, the eight bins of a butterfly lie BUTTERFLIES apart, so that neighbours load neighbouring words.
-fn keep_four(first: u32, bins: mat4x2f) {
-    set_scratch_point(first, bins[0]);
-    set_scratch_point(first + BUTTERFLIES, bins[1]);
-    set_scratch_point(first + 2u * BUTTERFLIES, bins[2]);
-    set_scratch_point(first + 3u * BUTTERFLIES, bins[3]);
-}
-
-fn kept_four(first: u32) -> mat4x2f {
-    let at = first + vec4u(0u, 1u, 2u, 3u) * BUTTERFLIES;
-    return mat4x2f(scratch_point(at.x), scratch_point(at.y), scratch_point(at.z), scratch_point(at.w));
-}
-
 fn filtered_four(bins: mat4x2f, first: u32) -> mat4x2f {
     let at = first + vec4u(0u, 1u, 2u, 3u) * BUTTERFLIES;
     return mat4x2f(
@@ -107,8 +95,8 @@ fn transform_window(thread: u32, window: Window, place: u32) {
     if TERMS > 1u {
         for (var i = thread; i < BUTTERFLIES; i += THREADS) {
             let bins = get_eight(8u * i, 1u);
-            keep_four(place * SIZE + i, bins.low);
-            keep_four(place * SIZE + SIZE / 2u + i, bins.high);
+            set_scratch_four(place * SIZE + i, BUTTERFLIES, bins.low);
+            set_scratch_four(place * SIZE + SIZE / 2u + i, BUTTERFLIES, bins.high);
         }
         share_points();
     }
@@ -125,15 +113,14 @@ fn sum_terms(i: u32, newest: u32) -> Eight {
         let part = term_index % PARTS;
         let kept = (term_index - part + (newest - part) % PARTS) * SIZE + i;
         let taps = term_index * SIZE + i;
-        sum = Eight(sum.low + filtered_four(kept_four(kept), taps), sum.high + filtered_four(kept_four(kept + SIZE / 2u), taps + SIZE / 2u));
+        let low = filtered_four(scratch_four(kept, BUTTERFLIES), taps);
+        let high = filtered_four(scratch_four(kept + SIZE / 2u, BUTTERFLIES), taps + SIZE / 2u);
+        sum = Eight(sum.low + low, sum.high + high);
     }
     return sum;
 }
 
-fn conjugates(p: mat4x2f) -> mat4x2f {
-    let flip = vec2f(1.0, -1.0);
-    return mat4x2f(p[0] * flip, p[1] * flip, p[2] * flip, p[3] * flip);
-}
+fn conjugates(p: mat4x2f) -> mat4x2f { return mat4x2f(conjugate(p[0]), conjugate(p[1]), conjugate(p[2]), conjugate(p[3])); }
 
 // Leaves the block's conjugate in the tile. Its first LENGTH points have wrapped around, and are of no use.
 fn transform_back(thread: u32, newest: u32) {

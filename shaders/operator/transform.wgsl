@@ -10,7 +10,6 @@ const TURN = SIZE;
 
 fn number(i: u32) -> f32 { return bitcast<f32>(param(1u + i)); }
 fn twiddle(k: u32) -> vec2f { return vec2f(number(WEIGHTS + 2u * k), number(WEIGHTS + 2u * k + 1u)); }
-fn conjugate(z: vec2f) -> vec2f { return z * vec2f(1.0, -1.0); }
 
 // Parts the spectra of a real frame's even and odd samples, and joins them. The result is twice the bin.
 fn joined(z: vec2f, opposite: vec2f, bin: u32) -> vec2f {

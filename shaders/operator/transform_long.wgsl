@@ -13,17 +13,6 @@ fn place_in_frame(part: u32, at: u32) -> u32 {
     return at / PART_COLUMNS * ROW_POINTS + part * PART_COLUMNS + at % PART_COLUMNS;
 }
 
-fn scratch_four(at: u32, step: u32) -> mat4x2f {
-    return mat4x2f(scratch_point(at), scratch_point(at + step), scratch_point(at + 2u * step), scratch_point(at + 3u * step));
-}
-
-fn set_scratch_four(at: u32, step: u32, p: mat4x2f) {
-    set_scratch_point(at, p[0]);
-    set_scratch_point(at + step, p[1]);
-    set_scratch_point(at + 2u * step, p[2]);
-    set_scratch_point(at + 3u * step, p[3]);
-}
-
 fn transform_columns(thread: u32, start: u32, part: u32) {
     for (var i = thread; i < PART_POINTS / 8u; i += THREADS) {
         let n = place_in_frame(part, i);
