@@ -113,6 +113,13 @@ impl<In: Record, Out: Record> Engine<In, Out> {
         (self.producer, self.consumer)
     }
 
+    /// Undoes [`Engine::split`], for bindings that offer both ways through one handle.
+    #[doc(hidden)]
+    pub fn join(producer: Producer<In>, consumer: Consumer<Out>) -> Self {
+        assert!(Arc::ptr_eq(&producer.control().shared, &consumer.control().shared), "the halves of two engines");
+        Self { producer, consumer }
+    }
+
     /// Sends a batch of any length and returns its result, after any that [`Engine::feed`] left under way.
     pub fn process(&mut self, batch: &[In]) -> Result<Vec<Out>> {
         let mut output = Vec::new();
