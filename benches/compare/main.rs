@@ -6,6 +6,7 @@ mod bulk;
 mod compiled;
 mod copies;
 mod cuda;
+mod from_c;
 mod from_python;
 mod latency;
 mod mel;
@@ -49,6 +50,7 @@ fn main() {
         cuda::rows,
         arrays::rows,
         latency::rows,
+        from_c::rows,
         bulk::rows,
         copies::rows,
         signals::rows,
