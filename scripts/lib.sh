@@ -30,6 +30,9 @@ compile() {
 # the same features on whenever an example is built, so this names a small one.
 compile_command() { compile build --bin ringmill --example iterator; }
 
+# The same with the libraries for Python and C.
+compile_bindings() { compile build --workspace --lib --bin ringmill --example iterator; }
+
 # Installs Debian packages. It uses sudo only after asking, and so never without a terminal.
 install_packages() {
   local as_root=() answer
