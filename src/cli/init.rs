@@ -13,7 +13,7 @@ use crate::io::url;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The table to look at
+    /// The table to look at, or a folder or a glob of several
     file: PathBuf,
     /// A new file for the pipeline [default: standard output]
     #[arg(short, long, value_name = "FILE", default_value = "-", hide_default_value = true)]
@@ -52,7 +52,7 @@ pub fn main(args: &Args) -> Result<()> {
         args.file.as_os_str() == "-" || args.file.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir());
     ensure!(!is_piped, Options, "init reads its file twice, which {name} does not allow: save some of it to a file");
     ensure!(
-        !matches!(AnyFormat::of_path(&args.file), Some(AnyFormat::Signal(_))) || args.input_format.is_some(),
+        !matches!(AnyFormat::of_input(&args.file), Some(AnyFormat::Signal(_))) || args.input_format.is_some(),
         Options,
         "{name} is a signal, and init is for tables: start from a pipeline in examples/"
     );
@@ -78,7 +78,7 @@ pub fn main(args: &Args) -> Result<()> {
     let survey = survey.map_err(|error| crate::Error::new(error.kind(), as_options(error.to_string())))?;
     survey.notes.iter().for_each(|note| tell(format_args!("note: {}", as_options(note.clone()))));
     if let Some((bad, count)) = &survey.bad {
-        let first = as_options(bad.describe(&name.to_string(), survey.format));
+        let first = as_options(bad.clone());
         tell(format_args!(
             "warning: bad rows, which stop a run unless it has --bad-rows: {count}. The first:\n  {first}"
         ));

@@ -48,6 +48,13 @@ impl Header {
     }
 }
 
+/// A shape in the words of a message.
+pub fn describe(shape: &Shape) -> String {
+    let channels = if shape.channels() == 1 { "1 channel".into() } else { format!("{} channels", shape.channels()) };
+    let rate = shape.rate().map_or(" with no rate".into(), |rate| format!(" at {rate} Hz"));
+    format!("{channels} of {}{rate}", shape.element())
+}
+
 /// How stored numbers differ from what their [`Coding`] says.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Quirks {

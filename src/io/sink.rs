@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use super::appendable::{Appendable, reopen};
 use super::broker::Packing;
 use super::coding::Coding;
+use super::continuation::{Continuation, is_named_file};
 use super::envelope::Envelope;
 use super::format::{Format, Header};
 use super::spectrogram::Spectrogram;
-use super::{Remote, Source, failed, npy, sigmf, wav};
+use super::{Remote, Source, existing_signal, failed, npy, sigmf, wav};
 use crate::error::{ensure, error};
 use crate::operator::vector;
 use crate::pipeline::Stage;
@@ -35,6 +36,9 @@ pub struct Sink {
     /// Takes the stream in, if it is to be drawn at the end.
     picture: Option<Spectrogram>,
     coding: Coding,
+    stored_record_bytes: usize,
+    /// The existing file that is to be continued.
+    continuation: Option<Continuation>,
     stored: Vec<u8>,
     data_bytes: u64,
     /// Whether the reader of a pipe has gone, which ends a run but is no failure.
@@ -116,6 +120,8 @@ impl Sink {
             waiting_pipe: None,
             picture,
             coding,
+            stored_record_bytes: packing.unwrap_or(shape.record_bytes()),
+            continuation: None,
             stored: Vec::new(),
             data_bytes: 0,
             is_abandoned: false,
@@ -124,7 +130,9 @@ impl Sink {
 
     /// The rate that the header states, where WAV's whole numbers cannot hold the stream's.
     pub fn rounded_rate(&self) -> Option<f64> {
-        let Envelope::Wav(layout) = self.envelope else { return None };
+        let (Envelope::Wav(layout) | Envelope::BegunWav(wav::Begun { layout, .. })) = &self.envelope else {
+            return None;
+        };
         Some(f64::from(layout.rate)).filter(|&rate| Some(rate) != self.rate)
     }
 
@@ -153,10 +161,34 @@ impl Sink {
         self.output.is_some()
     }
 
+    /// Checks that an existing file can be continued, which [`Sink::open`] then does. Nothing is changed here.
+    pub fn append(&mut self) -> Result<()> {
+        let (true, Some(path)) = (is_named_file(self.path.as_deref())?, &self.path) else { return Ok(()) };
+        ensure!(
+            self.picture.is_none(),
+            Options,
+            "--append cannot continue the picture {}: append to a .npy file, and draw that afterwards",
+            path.display()
+        );
+        self.continuation = existing_signal::inspect(path, &mut self.envelope, self.stored_record_bytes)?;
+        Ok(())
+    }
+
+    /// What opening had to do to the end of an existing file.
+    pub fn mended(&self) -> Option<String> {
+        self.continuation.as_ref()?.note(self.path.as_ref()?)
+    }
+
     /// Creates the file though there may be no result, unless it is for a picture.
     pub fn open(&mut self) -> Result<()> {
         if self.is_open() || self.picture.is_some() {
             return Ok(());
+        }
+        if let Some((continuation, path)) = self.continuation.as_ref().zip(self.path.as_ref()) {
+            continuation.check_is_unchanged(path)?;
+            if continuation.kept_bytes > 0 {
+                return self.go_on_from(continuation.kept_bytes);
+            }
         }
         let create = |path: &PathBuf| File::create(path).map_err(|cause| failed("create", path.display(), cause));
         let mut file = self.path.as_ref().filter(|_| self.remote.is_none()).map(create).transpose()?;
@@ -169,7 +201,7 @@ impl Sink {
                 self.waiting_pipe = Some(writer(file.replace(temporary), self.remote.clone()));
             }
             Envelope::Sigmf(description) => description.write()?,
-            Envelope::Npy(_) | Envelope::None => {}
+            Envelope::BegunWav(_) | Envelope::Npy(_) | Envelope::None => {}
         }
         self.attach(file);
         let written = self.output.as_mut().map_or(Ok(()), |output| output.write_all(&self.envelope.header(None)));
@@ -190,11 +222,16 @@ impl Sink {
 
     /// Cuts the file back to this length, to go on from there.
     pub fn resume(&mut self, length: u64) -> Result<()> {
+        self.continuation = None;
+        self.go_on_from(length)
+    }
+
+    fn go_on_from(&mut self, length: u64) -> Result<()> {
         if let Some(path) = self.path.as_ref().filter(|_| length > 0) {
             match &mut self.envelope {
                 Envelope::Wav(layout) => *layout = layout.as_begun_in(path),
                 Envelope::Sigmf(description) => description.write()?,
-                Envelope::Npy(_) | Envelope::None => {}
+                Envelope::BegunWav(_) | Envelope::Npy(_) | Envelope::None => {}
             }
             let header = self.envelope.header(None);
             self.attach(Some(reopen(path, &header, length)?));

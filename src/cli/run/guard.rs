@@ -8,7 +8,7 @@ use same_file::Handle;
 use crate::Result;
 use crate::cli::{check_report_path, folder_of};
 use crate::error::ensure;
-use crate::io::{Remote, failed, url};
+use crate::io::{FilePattern, Remote, failed, url};
 
 /// Links that lead nowhere are followed this far.
 const MAX_LINKS: usize = 40;
@@ -57,6 +57,30 @@ pub fn check(inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Res
             ensure!(!is_same, Options, "{option} and {earlier} go to the same place: name another file");
         }
         path.map_or(Ok(()), check_writable)?;
+    }
+    for path in inputs.iter().flatten() {
+        FilePattern::of(path)?.map_or(Ok(()), |pattern| check_apart(&pattern, outputs))?;
+    }
+    Ok(())
+}
+
+/// Also refuses an output that is not there yet, because the next run would read it.
+fn check_apart(pattern: &FilePattern, outputs: &[(&str, Option<&Path>)]) -> Result<()> {
+    let inputs = pattern.matches()?;
+    for &(option, path) in outputs {
+        let is_among = match identity(path, Handle::stdout) {
+            None => false,
+            Some(Identity::New(target)) => path.into_iter().chain([&*target]).any(|path| pattern.would_match(path)),
+            written => inputs.iter().any(|input| identity(Some(input), Handle::stdin) == written),
+        };
+        ensure!(
+            !is_among,
+            Options,
+            "{} ({option}) would be among the files of {}, which are the input: write it elsewhere, or give a glob that \
+             leaves it out",
+            path.unwrap_or("standard output".as_ref()).display(),
+            pattern.name
+        );
     }
     Ok(())
 }

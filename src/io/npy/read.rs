@@ -14,6 +14,7 @@ const DAMAGED: &str = "its header is damaged. Save it again with numpy.save";
 /// What a header says. The first axis counts records, and the others together are the channels.
 pub struct Array {
     pub header: Header,
+    pub dtype: String,
     /// `None` if the file was never closed.
     pub records: Option<u64>,
     pub other_axes: Vec<usize>,
@@ -85,7 +86,13 @@ fn parse(text: &str) -> Result<Array, String> {
         .map_err(|cause| format!("its first axis counts records and the others channels, and {cause}"))?;
     header.quirks.is_big_endian = dtype.starts_with('>');
     header.data_bytes = records.map(|records| records.saturating_mul(header.stored_record_bytes() as u64));
-    Ok(Array { header, records, other_axes, is_by_columns: is_fortran && channels > 1 && records != Some(0) })
+    Ok(Array {
+        header,
+        dtype: dtype.into(),
+        records,
+        other_axes,
+        is_by_columns: is_fortran && channels > 1 && records != Some(0),
+    })
 }
 
 fn parse_dtype(kind_and_bytes: &str) -> Option<(Element, Coding)> {

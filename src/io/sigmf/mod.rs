@@ -15,6 +15,15 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
+pub fn is_metadata(path: &Path) -> bool {
+    has_extension(path, METADATA)
+}
+
+/// Whether there is a recording that the path names, perhaps by its stem.
+pub fn has_metadata(path: &Path) -> bool {
+    part(path, METADATA).is_file()
+}
+
 /// One file of the recording that either file, or their common stem, names.
 fn part(path: &Path, wanted: &str) -> PathBuf {
     let is_upper_case = path.extension().is_some_and(|extension| extension.as_encoded_bytes().starts_with(b"S"));

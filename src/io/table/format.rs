@@ -24,6 +24,8 @@ pub enum Format {
     Pcapng,
 }
 
+pub const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 pub const ARROW_FILE_MAGIC: &[u8] = b"ARROW1";
 pub const OLD_FEATHER_MAGIC: &[u8] = b"FEA1\0\0\0\0";
 pub const PCAPNG_MAGIC: &[u8] = b"\n\r\r\n";

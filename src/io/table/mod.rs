@@ -7,8 +7,8 @@ mod write;
 pub use format::Format;
 pub use read::Converter;
 pub use read::{
-    Bad, Chunk, ChunkLimits, DateOrder, DecimalMark, FieldSpec, Finding, Quoting, ReadOptions, Reader, Survey, Unit,
-    encoding_named, separator_named,
+    Bad, Chunk, ChunkLimits, DateOrder, DecimalMark, FieldSpec, Finding, Locator, Quoting, ReadOptions, Reader, Survey,
+    Unit, encoding_named, separator_named,
 };
 pub use write::{Writer, cell_text, row_text};
 

@@ -1,9 +1,11 @@
 //! WAV headers. Written here because streams need what WAV crates leave out: lengths that are unknown
 //! or wrong, RF64, and samples that are read in bulk.
 
+mod begun;
 mod read;
 mod write;
 
+pub use begun::Begun;
 pub use read::{MAGICS, Riff, Trailer, read_header};
 pub use write::Layout;
 

@@ -6,12 +6,14 @@ use std::path::Path;
 
 use super::{CHUNK_HEADER_BYTES, EXTENSIBLE, FLOAT, PCM};
 use crate::error::error;
+use crate::io::coding::Coding;
+use crate::io::format::{Header, Quirks};
 use crate::{Element, Result, Shape};
 
 /// What follows the format tag in an extensible header's sub-format GUID.
 const GUID_TAIL: [u8; 14] = [0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71];
 /// RF64's three lengths of 64 bits, and the size of its table of further ones.
-const DS64_BYTES: usize = 28;
+pub const DS64_BYTES: usize = 28;
 /// The speakers that a plain header implies: the front centre for one channel, and left and right for two.
 const IMPLIED_MASKS: [(u16, u32); 2] = [(1, 0b100), (2, 0b11)];
 
@@ -21,7 +23,7 @@ pub struct Layout {
     tag: u16,
     channels: u16,
     pub rate: u32,
-    frame_bytes: u16,
+    pub(super) frame_bytes: u16,
     bits: u16,
     channel_mask: u32,
     /// Whether a `JUNK` chunk holds the place of RF64's `ds64`.
@@ -74,6 +76,27 @@ impl Layout {
         } else {
             self
         }
+    }
+
+    /// Fails with the words for the difference.
+    pub fn check_is_that_of(&self, header: &Header) -> Result<(), String> {
+        let words = |channels: usize, coding: Coding, rate: f64| {
+            let kind = match coding {
+                Coding::Raw(_) | Coding::Double => "float",
+                Coding::ALaw => "A-law",
+                Coding::MuLaw => "μ-law",
+                _ => "PCM",
+            };
+            format!("{channels} × {}-bit {kind} at {rate} Hz", 8 * coding.bytes())
+        };
+        let bytes = usize::from(self.bits / 8);
+        let coding = if self.tag == FLOAT { Coding::Raw(bytes) } else { Coding::Signed(bytes) };
+        let own = words(self.channels.into(), coding, self.rate.into());
+        let found = words(header.shape.channels(), header.coding, header.shape.rate().unwrap_or(0.0));
+        if header.quirks != Quirks::default() {
+            return Err(format!("its samples are big-endian or padded, and the run writes plain {own}"));
+        }
+        if found == own { Ok(()) } else { Err(format!("it holds {found}, and the run writes {own}")) }
     }
 
     fn format(&self) -> Vec<u8> {

@@ -14,11 +14,10 @@ use crate::error::error;
 use crate::io::feed::ByteSource;
 use crate::io::net::Framing;
 use crate::io::table::Format;
-use crate::io::table::format::{MAGICS, may_become_old_arrows};
+pub use crate::io::table::format::UTF8_MARK;
+use crate::io::table::format::{GZIP_MAGIC, MAGICS, may_become_old_arrows};
 use crate::io::{Origin, failed};
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MARKS: [&[u8]; 3] = [UTF8_MARK, b"\xff\xfe", b"\xfe\xff"];
 const UNREADABLE: [(&[u8], &str); 5] = [
     (b"PK\x03\x04", "a ZIP archive or a workbook: unpack it, or save the sheet as CSV"),

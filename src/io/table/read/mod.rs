@@ -7,6 +7,7 @@ mod cell;
 mod cell_error;
 mod csv;
 mod dialect;
+mod files;
 mod gather;
 mod header;
 mod input;
@@ -26,6 +27,7 @@ mod time;
 
 pub use cell::{FieldSpec, Notation, Unit};
 pub use dialect::{Quoting, separator_named};
+pub use files::Locator;
 pub use input::encoding_named;
 pub use memory::Converter;
 pub use number::DecimalMark;
@@ -37,12 +39,13 @@ use std::time::Duration;
 
 use super::Format;
 use crate::error::{ensure, error};
-use crate::io::Origin;
+use crate::io::{ListedFile, Origin};
 use crate::limits::MAX_LOOKUP_ROWS;
-use crate::table::{Batch, Schema, Type, Value};
+use crate::table::{Batch, Schema, Value};
 use crate::{Error, Result};
+use files::Files;
 use gather::{Gatherer, Reopen, Stop};
-use open::Opened;
+use open::{Opened, no_types};
 use senders::Senders;
 
 /// What a pipeline file says of a table that it reads.
@@ -75,7 +78,7 @@ pub struct ChunkLimits {
 /// A row that gave no values.
 #[derive(Clone, Debug)]
 pub struct Bad {
-    /// Its line, or its number.
+    /// Its line, or its number. Among several files, it takes a [`Locator`] to read it.
     pub place: u64,
     pub column: Option<String>,
     pub value: Option<String>,
@@ -112,6 +115,8 @@ pub struct Chunk {
 enum RowSource {
     /// One stream of bytes, which may be a pipe.
     File(Opened),
+    /// The files of a folder or a glob.
+    Files(Box<Files>),
     /// Text from a listener.
     Senders(Box<Senders>),
 }
@@ -120,13 +125,10 @@ impl RowSource {
     fn gather(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> Result<Stop> {
         match self {
             Self::File(file) => file.records.gather(gatherer, limits),
+            Self::Files(files) => files.gather(gatherer, limits),
             Self::Senders(senders) => senders.gather(gatherer, limits),
         }
     }
-}
-
-fn no_types(name: &str) -> Error {
-    error!(Pipeline, "{name} is text, which carries no types: declare `fields`, which `ringmill init FILE` can find")
 }
 
 pub struct Reader {
@@ -139,12 +141,12 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Opens a file, or standard input, and reads its header.
+    /// Opens one file, or standard input, and reads its header.
     pub fn open(path: Option<&Path>, format: Option<Format>, reading: &ReadOptions) -> Result<Self> {
-        Self::of(Origin::Path(path), format, reading)
+        Self::of_one(Origin::Path(path), format, reading)
     }
 
-    /// From the network, a table is text unless another format is named.
+    /// A path may also be a folder or a glob. From the network, a table is text unless another format is named.
     pub fn of(origin: Origin, format: Option<Format>, reading: &ReadOptions) -> Result<Self> {
         if let Origin::Listener(listener) = origin
             && format.is_none_or(Format::is_text)
@@ -153,20 +155,18 @@ impl Reader {
             let senders = Senders::open(listener, format, reading)?;
             return Ok(Self::new(RowSource::Senders(Box::new(senders)), fields, reading, None));
         }
-        let file = Opened::of(origin, format, reading)?;
-        let path = origin.path();
-        let carried = |(name, ty): (String, Option<Type>)| Some(FieldSpec { name, ty: ty?, unit: None });
-        let fields = match &reading.fields {
-            Some(fields) => fields.clone(),
-            None if file.format.is_text() => return Err(no_types(&file.name)),
-            None => file.records.columns().into_iter().filter_map(carried).collect(),
+        let Some(list) = origin.path().map_or(Ok(None), files::list)? else {
+            return Self::of_one(origin, format, reading);
         };
-        ensure!(!fields.is_empty(), Io, "{} has no column that a field can hold", file.name);
-        let reopen = path.filter(|_| file.counter.is_some()).map(|path| -> Reopen {
-            let path = path.to_owned();
-            let reading = reading.clone();
-            Box::new(move || Ok(Opened::new(Some(&path), format, &reading)?.records))
-        });
+        let (files, gatherer) = Files::open(list, format, reading)?;
+        Ok(Self { source: RowSource::Files(Box::new(files)), gatherer, ending: None, unit_doubts: None })
+    }
+
+    fn of_one(origin: Origin, format: Option<Format>, reading: &ReadOptions) -> Result<Self> {
+        let file = Opened::of(origin, format, reading)?;
+        let fields = file.fields(reading)?;
+        let reopen =
+            origin.path().filter(|_| file.counter.is_some()).map(|path| Opened::reopener(path, format, reading));
         Ok(Self::new(RowSource::File(file), fields, reading, reopen))
     }
 
@@ -179,8 +179,26 @@ impl Reader {
         }
     }
 
+    /// The file that is being read.
     fn file(&self) -> Option<&Opened> {
-        if let RowSource::File(file) = &self.source { Some(file) } else { None }
+        match &self.source {
+            RowSource::File(file) => Some(file),
+            RowSource::Files(files) => Some(&files.current),
+            RowSource::Senders(_) => None,
+        }
+    }
+
+    fn files(&self) -> Option<&Files> {
+        if let RowSource::Files(files) = &self.source { Some(files) } else { None }
+    }
+
+    /// Every file, if a folder or a glob was given. [`Reader::bytes_read`] then counts through all of them.
+    pub fn list(&self) -> Option<&[ListedFile]> {
+        self.files().map(|files| &files.files[..])
+    }
+
+    pub fn locator(&self) -> Locator {
+        self.files().map_or_else(|| Locator::of_one(self.name(), self.format()), |files| files.locator.clone())
     }
 
     pub fn schema(&self) -> &Schema {
@@ -190,6 +208,7 @@ impl Reader {
     pub fn name(&self) -> &str {
         match &self.source {
             RowSource::File(file) => &file.name,
+            RowSource::Files(files) => &files.name,
             RowSource::Senders(senders) => &senders.name,
         }
     }
@@ -197,6 +216,7 @@ impl Reader {
     pub fn format(&self) -> Format {
         match &self.source {
             RowSource::File(file) => file.format,
+            RowSource::Files(files) => files.first_format(),
             RowSource::Senders(senders) => senders.format(),
         }
     }
@@ -206,15 +226,16 @@ impl Reader {
         self.file().is_none_or(|file| file.counter.is_none())
     }
 
-    /// How much of a regular file has been read, from 0 to 1.
+    /// How much of the regular files has been read, from 0 to 1.
     pub fn share_read(&self) -> Option<f64> {
-        self.file()?.share_read()
+        self.files().map(Files::share_read).or_else(|| self.file()?.share_read())
     }
 
     /// What was skipped or looks doubtful so far.
     pub fn notes(&self) -> Vec<String> {
         let notes = match &self.source {
             RowSource::File(file) => file.records.notes(),
+            RowSource::Files(files) => files.notes(),
             RowSource::Senders(senders) => senders.notes(),
         };
         let shortage = self.gatherer.lacked_memory.then(|| {
@@ -234,7 +255,10 @@ impl Reader {
             Ok(Stop::Ambiguous(bad)) => Some(Err(self.refuse(&bad))),
             Err(error) => Some(Err(error)),
         };
-        let chunk = self.gatherer.take()?;
+        let mut chunk = self.gatherer.take()?;
+        if let Some(files) = self.files() {
+            files.place(&mut chunk);
+        }
         if self.unit_doubts.is_none() && !chunk.rows.is_empty() {
             self.unit_doubts = Some(self.doubt_units(&chunk.rows));
         }
@@ -262,8 +286,10 @@ impl Reader {
         }
     }
 
+    /// For a row that is still in the gatherer, and so has its line in the file that is being read.
     fn refuse(&self, bad: &Bad) -> Error {
-        error!(Io, "{}", bad.describe(self.name(), self.format()))
+        let (name, format) = self.file().map_or((self.name(), self.format()), |file| (&file.name, file.format));
+        error!(Io, "{}", bad.describe(name, format))
     }
 
     /// Seconds that are read as milliseconds make sound times, but all in January 1970.

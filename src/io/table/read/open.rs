@@ -5,19 +5,26 @@ use std::path::Path;
 use super::ReadOptions;
 use super::arrow::Batches;
 use super::buffer::Buffer;
+use super::cell::FieldSpec;
 use super::csv::Csv;
-use super::gather::Gather;
+use super::gather::{Gather, Reopen};
 use super::input::{Input, ReadCounter};
 use super::jsonl::Jsonl;
 use super::messages::Messages;
 use super::pcap::Capture;
-use crate::Result;
+use crate::error::{ensure, error};
 use crate::io::Origin;
 use crate::io::table::Format;
+use crate::table::Type;
+use crate::{Error, Result};
 
 /// The format of text that begins like this, where nothing else tells.
 pub fn text_format(start: &[u8]) -> Format {
     if start.trim_ascii_start().starts_with(b"{") { Format::Jsonl } else { Format::Csv }
+}
+
+pub fn no_types(name: &str) -> Error {
+    error!(Pipeline, "{name} is text, which carries no types: declare `fields`, which `ringmill init FILE` can find")
 }
 
 /// A file whose format is known, and whose header has been read.
@@ -67,6 +74,24 @@ impl Opened {
             }
         };
         Ok(Self { name, format, counter, records })
+    }
+
+    pub fn reopener(path: &Path, named: Option<Format>, reading: &ReadOptions) -> Reopen {
+        let path = path.to_owned();
+        let reading = reading.clone();
+        Box::new(move || Ok(Self::new(Some(&path), named, &reading)?.records))
+    }
+
+    /// The declared fields, or else the columns whose types the file carries.
+    pub fn fields(&self, reading: &ReadOptions) -> Result<Vec<FieldSpec>> {
+        let carried = |(name, ty): (String, Option<Type>)| Some(FieldSpec { name, ty: ty?, unit: None });
+        let fields = match &reading.fields {
+            Some(fields) => fields.clone(),
+            None if self.format.is_text() => return Err(no_types(&self.name)),
+            None => self.records.columns().into_iter().filter_map(carried).collect(),
+        };
+        ensure!(!fields.is_empty(), Io, "{} has no column that a field can hold", self.name);
+        Ok(fields)
     }
 
     /// How much of a regular file has been read, from 0 to 1.

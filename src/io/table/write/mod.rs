@@ -1,6 +1,7 @@
 //! Writes a table in any format, a batch at a time.
 
 mod arrow;
+mod existing;
 mod formulas;
 mod text;
 
@@ -17,10 +18,12 @@ use super::format::names_gzip;
 use crate::error::{ensure, error};
 use crate::io::appendable::{Appendable, reopen};
 use crate::io::broker::Packing;
+use crate::io::continuation::is_named_file;
 use crate::io::{Remote, failed};
 use crate::table::{Batch, Schema};
 use crate::{Error, Result};
 use arrow::Columnar;
+use existing::ExistingTable;
 use formulas::Formulas;
 use text::TextEncoder;
 
@@ -42,7 +45,10 @@ pub struct Writer {
     /// Set if the path is an address.
     pub remote: Option<Remote>,
     format: Format,
+    schema: Schema,
     encoder: Encoder,
+    /// The file that is to be continued.
+    existing: Option<ExistingTable>,
     output: Option<Output>,
     /// Whether the reader of a pipe has gone.
     pub is_abandoned: bool,
@@ -104,17 +110,67 @@ impl Writer {
         } else {
             Encoder::Columnar(Box::new(Columnar::new(format, schema).map_err(|cause| unencodable(path, cause))?))
         };
-        Ok(Self { path: path.map(Path::to_owned), remote, format, encoder, output: None, is_abandoned: false })
+        Ok(Self {
+            path: path.map(Path::to_owned),
+            remote,
+            format,
+            schema: schema.clone(),
+            encoder,
+            existing: None,
+            output: None,
+            is_abandoned: false,
+        })
+    }
+
+    /// Checks that an existing file can be continued, which [`Writer::open`] then does. Nothing is changed here.
+    pub fn append(&mut self) -> Result<()> {
+        let (true, Some(path)) = (is_named_file(self.path.as_deref())?, &self.path) else { return Ok(()) };
+        ensure!(
+            !self.has_index(),
+            Options,
+            "--append cannot continue {}, because {} ends in an index: write csv, tsv, jsonl or arrows, or give each \
+             run a file of its own",
+            path.display(),
+            self.format.name()
+        );
+        self.existing = ExistingTable::inspect(path, self.format, &self.schema, self.encoder.encoded())?;
+        if let (Encoder::Text(text, _), Some(existing)) = (&mut self.encoder, &self.existing) {
+            text.line_end = existing.line_end;
+        }
+        Ok(())
+    }
+
+    /// What opening had to do to the end of an existing file.
+    pub fn mended(&self) -> Option<String> {
+        self.existing.as_ref()?.continuation.note(self.path.as_ref()?)
+    }
+
+    fn has_index(&self) -> bool {
+        matches!(self.format, Format::Arrow | Format::Parquet)
+    }
+
+    /// Opens an existing file at its end, unless none of it is to stay.
+    fn reopen_existing(&mut self) -> Result<()> {
+        let Some((existing, path)) = self.existing.as_ref().zip(self.path.as_ref()) else { return Ok(()) };
+        existing.continuation.check_is_unchanged(path)?;
+        if existing.continuation.kept_bytes > 0 {
+            self.output = Some(Output::to_file(path, existing.reopen(path)?));
+            // This takes the place of the header, which the file has.
+            *self.encoder.encoded() = existing.missing.into();
+        }
+        Ok(())
     }
 
     pub fn open(&mut self) -> Result<()> {
+        if !self.is_open() {
+            self.reopen_existing()?;
+        }
         let create = |path: &Path| File::create(path).map_err(|cause| failed("create", path.display(), cause));
         self.output = Some(match &self.path {
             _ if self.output.is_some() => return Ok(()),
             _ if let Some(remote) = &self.remote => Output::Plain(Box::new(remote.clone())),
             None => Output::Plain(Box::new(io::stdout())),
-            Some(path) if names_gzip(path) => Output::Gzip(GzEncoder::new(create(path)?, Default::default())),
-            Some(path) => Output::Plain(Box::new(create(path)?)),
+            Some(path) => Output::to_file(path, create(path)?),
         });
         Ok(())
     }
@@ -133,8 +189,7 @@ impl Writer {
     }
 
     pub fn appendable(&self) -> Result<Appendable> {
-        let has_index = matches!(self.format, Format::Arrow | Format::Parquet);
-        let path = self.path.clone().filter(|path| !has_index && !names_gzip(path)).ok_or_else(|| {
+        let path = self.path.clone().filter(|path| !self.has_index() && !names_gzip(path)).ok_or_else(|| {
             error!(
                 Options,
                 "--checkpoint needs outputs that can be appended to, and {} cannot: write csv, tsv, jsonl or arrows, \
@@ -142,12 +197,16 @@ impl Writer {
                 name(self.path.as_deref())
             )
         })?;
-        let format = self.format.name() + if self.escapes_formulas() { " with --escape-formulas" } else { "" };
+        let mut format = self.format.name() + if self.escapes_formulas() { " with --escape-formulas" } else { "" };
+        if matches!(&self.encoder, Encoder::Text(text, _) if text.line_end != b"\n") {
+            format += " with the line ends that --append found";
+        }
         Ok(Appendable { path, format, header_bytes: 0, begun_header_bytes: 0 })
     }
 
     /// Cuts the file back to this length, to go on from there.
     pub fn resume(&mut self, length: u64) -> Result<()> {
+        self.existing = None;
         if let Some(path) = self.path.as_ref().filter(|_| length > 0) {
             self.output = Some(Output::Plain(Box::new(reopen(path, &[], length)?)));
             // The file has its header.
@@ -216,6 +275,14 @@ impl Encoder {
 }
 
 impl Output {
+    fn to_file(path: &Path, file: File) -> Self {
+        if names_gzip(path) {
+            Self::Gzip(GzEncoder::new(file, Default::default()))
+        } else {
+            Self::Plain(Box::new(file))
+        }
+    }
+
     fn bytes(&mut self) -> &mut dyn Write {
         match self {
             Self::Plain(bytes) => bytes,

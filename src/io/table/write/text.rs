@@ -10,6 +10,8 @@ pub struct TextEncoder {
     /// What comes before each cell of a row.
     leads: Vec<Vec<u8>>,
     pub formulas: Formulas,
+    /// That of the file that is continued, or else a line feed.
+    pub line_end: &'static [u8],
 }
 
 impl TextEncoder {
@@ -30,7 +32,7 @@ impl TextEncoder {
             leads.push(lead);
         }
         text.extend(separator.map(|_| b'\n'));
-        Self { separator, leads, formulas }
+        Self { separator, leads, formulas, line_end: b"\n" }
     }
 
     pub fn row(&mut self, batch: &Batch, row: usize, text: &mut Vec<u8>) {
@@ -49,7 +51,10 @@ impl TextEncoder {
             Some(_) if text.len() == start => text.extend_from_slice(b"\"\""),
             Some(_) => {}
         }
-        text.push(b'\n');
+        match self.line_end {
+            &[byte] => text.push(byte),
+            bytes => text.extend_from_slice(bytes),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The fields of a file that carries its own types.
 
+use super::Typed;
 use crate::Result;
 use crate::io::limits::files::DEFAULT_BATCH_ROWS;
 use crate::io::table::FieldSpec;
@@ -9,9 +10,12 @@ use crate::io::table::read::records::Step;
 use crate::table::Type;
 
 /// Each column with its own type, or as text, with a remark, if that type cannot hold all its values.
-pub fn fields(file: &mut Opened, progress: impl Fn(f64)) -> Result<Vec<(FieldSpec, Option<String>)>> {
-    let field =
-        |(name, ty): (String, Option<Type>)| (FieldSpec { name, ty: ty.unwrap_or(Type::String), unit: None }, None);
+pub fn fields(file: &mut Opened, progress: impl Fn(f64)) -> Result<Vec<Typed>> {
+    let field = |(name, ty): (String, Option<Type>)| Typed {
+        field: FieldSpec { name, ty: ty.unwrap_or(Type::String), unit: None },
+        remark: None,
+        is_blank: false,
+    };
     let mut fields: Vec<_> = file.records.columns().into_iter().map(field).collect();
     for row in 0.. {
         match file.records.advance(None)? {
@@ -19,7 +23,7 @@ pub fn fields(file: &mut Opened, progress: impl Fn(f64)) -> Result<Vec<(FieldSpe
             Step::Row => {}
             _ => continue,
         }
-        for (index, (field, remark)) in fields.iter_mut().enumerate() {
+        for (index, Typed { field, remark, .. }) in fields.iter_mut().enumerate() {
             if !matches!(field.ty, Type::I64 | Type::Timestamp) {
                 continue;
             }

@@ -165,6 +165,11 @@ impl Evidence {
         }
     }
 
+    /// Whether every cell was null.
+    pub fn is_blank(&self) -> bool {
+        self.truths.passes + self.truths.failures == 0
+    }
+
     /// The decimal mark, if the column is numbers with only one of the two.
     pub fn shown_mark(&self) -> Option<DecimalMark> {
         match self.numbers.each_ref().map(|(trial, _)| trial.holds()) {

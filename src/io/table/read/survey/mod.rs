@@ -1,7 +1,8 @@
-//! Reads a whole file to find out what a pipeline should say of it.
+//! Reads a whole input to find out what a pipeline should say of it.
 
 mod carried;
 mod evidence;
+mod merge;
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,13 +11,15 @@ use hashbrown::HashSet;
 
 use super::open::Opened;
 use super::records::Step;
-use super::{Bad, ChunkLimits, FieldSpec, ReadOptions, Reader, Unit, names};
+use super::{ChunkLimits, FieldSpec, ReadOptions, Reader, Unit, files, names};
 use crate::Result;
 use crate::error::ensure;
+use crate::io::Origin;
 use crate::io::limits::files::DEFAULT_BATCH_ROWS;
 use crate::io::table::Format;
 use crate::table::{Column, Type, Value, Values};
 use evidence::Evidence;
+use merge::Merged;
 
 /// A column with more values than this makes a poor first key to group by.
 const FEW_VALUES: usize = 100;
@@ -63,36 +66,58 @@ impl Finding {
     }
 }
 
+/// A column, with the type that its values or its file give it.
+struct Typed {
+    field: FieldSpec,
+    remark: Option<String>,
+    /// Whether it has only nulls, so that any type would do.
+    is_blank: bool,
+}
+
 pub struct Survey {
-    pub format: Format,
     /// What was given, with the fields and whatever else was learned.
     pub reading: ReadOptions,
     pub findings: Vec<Finding>,
     /// Whether `1.234` would need a `decimal` to be read from a pipe.
     pub needs_mark: bool,
     pub rows: u64,
-    /// The first bad row, and how many there are.
-    pub bad: Option<(Bad, u64)>,
+    /// The words for the first bad row, and how many there are.
+    pub bad: Option<(String, u64)>,
     pub notes: Vec<String>,
 }
 
 impl Survey {
-    /// Reads the file twice: once for the types, and once as a run would. `progress` gets the share done.
+    /// Reads a file, or those of a folder or a glob, twice: once for the types, and once as a run would. `progress`
+    /// gets the share done.
     pub fn of(path: &Path, format: Option<Format>, mut reading: ReadOptions, progress: impl Fn(f64)) -> Result<Self> {
-        let mut file = Opened::new(Some(path), format, &reading)?;
-        let mut notes = Vec::new();
+        let given = reading.clone();
+        let list = files::list(path)?;
+        let first = list.as_ref().map_or(path, |list| &list.paths[0]);
+        let mut file = Opened::new(Some(first), format, &given)?;
         file.records.declare(&mut reading);
-        let typed = if file.format.is_text() {
-            infer(&mut file, &reading, |share| progress(share / 2.0))?
-        } else {
-            notes = file.records.notes();
-            carried::fields(&mut file, |share| progress(share / 2.0))?
+        let needs_mark = given.notation.decimal.is_some() || !file.records.presumes_point();
+        let mut notes = if file.format.is_text() { Vec::new() } else { file.records.notes() };
+        let typed = match &list {
+            None => typed_columns(&mut file, &given, |share| progress(share / 2.0))?,
+            Some(list) => {
+                let mut merged = Merged::default();
+                for (index, path) in list.paths.iter().enumerate() {
+                    let mut file = Opened::new(Some(path), format, &given)?;
+                    let progress = |share| progress((index as f64 + share) / list.paths.len() as f64 / 2.0);
+                    let columns = typed_columns(&mut file, &given, progress)?;
+                    merged.add(&file.name, file.format != Format::Jsonl, columns);
+                }
+                let (shared, left_out) = merged.finish();
+                ensure!(!shared.is_empty(), Io, "the files of {} have no column in common: choose fewer", list.name);
+                notes.extend(left_out);
+                shared
+            }
         };
-        let columns: Vec<_> = typed.iter().map(|(field, _)| field.name.clone()).collect();
+        let columns: Vec<_> = typed.iter().map(|typed| typed.field.name.clone()).collect();
         let mut findings = Vec::new();
         let mut taken = HashSet::new();
         let index = names::Index::of(&columns);
-        for (place, (field, remark)) in typed.into_iter().enumerate() {
+        for (place, Typed { field, remark, .. }) in typed.into_iter().enumerate() {
             if index.matches(&field.name) == [place] && taken.insert(field.name.to_lowercase()) {
                 findings.push(Finding { field, remark, nulls: 0, span: None, disorder: 0, texts: HashSet::new() });
             } else {
@@ -102,24 +127,35 @@ impl Survey {
         ensure!(!findings.is_empty(), Io, "{} has no column with a name", file.name);
         reading.fields = Some(findings.iter().map(|finding| finding.field.clone()).collect());
 
-        let mut reader = Reader::open(Some(path), Some(file.format), &reading)?;
-        let needs_mark = reading.notation.decimal.is_some() || !file.records.presumes_point();
-        let mut survey = Self { format: file.format, reading, needs_mark, findings, rows: 0, bad: None, notes };
+        let mut reader = Reader::of(Origin::Path(Some(path)), format, &reading)?;
+        let mut survey = Self { reading, needs_mark, findings, rows: 0, bad: None, notes };
+        let mut marks = Vec::new();
+        let mut orders = Vec::new();
         let limits = ChunkLimits { rows: DEFAULT_BATCH_ROWS, linger: Duration::ZERO, stops_at_bad_row: false };
         while let Some(chunk) = reader.read(limits)? {
             survey.findings.iter_mut().zip(chunk.rows.columns()).for_each(|(finding, column)| finding.add(column));
             survey.rows += chunk.rows.len() as u64;
-            chunk.bad.into_iter().for_each(|bad| survey.bad.get_or_insert((bad, 0)).1 += 1);
+            for bad in &chunk.bad {
+                survey.bad.get_or_insert_with(|| (reader.locator().describe(bad), 0)).1 += 1;
+            }
+            marks.extend(reader.gatherer.notation.decimal.filter(|mark| !marks.contains(mark)));
+            orders.extend(reader.gatherer.notation.dates.filter(|order| !orders.contains(order)));
             progress(0.5 + reader.share_read().unwrap_or(0.0) / 2.0);
         }
         survey.notes.extend(reader.notes());
-        survey.reading.notation = reader.gatherer.notation;
+        // Where files differ, each has to settle these for itself.
+        survey.reading.notation.decimal = marks.pop().filter(|_| marks.is_empty());
+        survey.reading.notation.dates = orders.pop().filter(|_| orders.is_empty());
         Ok(survey)
     }
 }
 
+fn typed_columns(file: &mut Opened, reading: &ReadOptions, progress: impl Fn(f64)) -> Result<Vec<Typed>> {
+    if file.format.is_text() { infer(file, reading, progress) } else { carried::fields(file, progress) }
+}
+
 /// Each column of a text file, with the narrowest type that holds all its values.
-fn infer(file: &mut Opened, reading: &ReadOptions, progress: impl Fn(f64)) -> Result<Vec<(FieldSpec, Option<String>)>> {
+fn infer(file: &mut Opened, reading: &ReadOptions, progress: impl Fn(f64)) -> Result<Vec<Typed>> {
     let mut columns: Vec<_> = file.records.columns().iter().map(|_| Evidence::new(&reading.notation)).collect();
     for row in 0.. {
         match file.records.advance(None)? {
@@ -142,7 +178,8 @@ fn infer(file: &mut Opened, reading: &ReadOptions, progress: impl Fn(f64)) -> Re
             .range(mark)
             .filter(|_| names_a_time(&name) && ty != Type::String)
             .and_then(|(least, most)| Unit::likely_for(least).filter(|&unit| Some(unit) == Unit::likely_for(most)));
-        (FieldSpec { name, ty: if unit.is_some() { Type::Timestamp } else { ty }, unit }, remark)
+        let field = FieldSpec { name, ty: if unit.is_some() { Type::Timestamp } else { ty }, unit };
+        Typed { field, remark, is_blank: evidence.is_blank() }
     };
     Ok(file.records.columns().into_iter().zip(columns).map(conclude).collect())
 }

@@ -1,25 +1,25 @@
-//! Reads a signal in constant memory.
+//! Reads the samples of one file, pipe or listener.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::coding::Coding;
-use super::declared::Declared;
-use super::feed::{ByteSource, Origin};
-use super::format::{Format, Header, Quirks};
-use super::net::Framing;
-use super::samples::Samples;
-use super::wav::{self, Trailer};
-use super::{failed, npy, sigmf};
 use crate::error::{ensure, error};
+use crate::io::coding::Coding;
+use crate::io::declared::Declared;
+use crate::io::feed::{ByteSource, Origin};
+use crate::io::format::{Format, Header, Quirks};
 use crate::io::limits::files::SPARE_BYTE_SEARCH_BYTES;
+use crate::io::net::Framing;
+use crate::io::samples::Samples;
+use crate::io::wav::{self, Trailer};
+use crate::io::{failed, npy, sigmf};
 use crate::operator::vector::{self, InstructionSet};
 use crate::{Element, Result, Shape};
 
 const MORE_THAN_24_BITS: &str = "should have 24 bits in every 4 bytes, but its samples do not keep to the same three of them. \
                                  Save it as PCM of 3 or 4 whole bytes, or as float";
 
-pub struct Source {
+pub struct SourceFile {
     pub shape: Shape,
     pub format: Format,
     /// The files that it consists of. The last has the samples.
@@ -94,7 +94,7 @@ fn array_note(header: &Header, name: &str) -> Option<String> {
     })
 }
 
-impl Source {
+impl SourceFile {
     /// Opens the input, and reads its header if it has one.
     pub fn open(origin: Origin, format: Option<Format>, declared: &Declared) -> Result<Self> {
         let path = origin.path();
@@ -187,17 +187,24 @@ impl Source {
         })
     }
 
-    /// Refuses to write over a file that the input consists of, though the user did not name it.
-    pub fn check_is_not(&self, output: &Path) -> Result<()> {
-        // Comparing opens both, and opening a pipe waits for its other end.
-        let is_output = |part: &PathBuf| part.is_file() && same_file::is_same_file(part, output).unwrap_or(false);
-        ensure!(
-            !(output.is_file() && self.files.iter().any(is_output)),
-            Options,
-            "{} is part of the input, which writing would destroy: name another file",
-            output.display()
-        );
-        Ok(())
+    /// Goes on with another file, in the memory that this one has used.
+    pub fn give_way_to(&mut self, next: Self) {
+        let earlier = std::mem::replace(self, next);
+        self.stored = earlier.stored;
+        self.floats = earlier.floats;
+    }
+
+    /// The whole records of a regular file that has just been opened, found without reading them.
+    pub fn count_records(mut self) -> Result<u64> {
+        let size = self.file_bytes.unwrap_or(0);
+        let promised = self.input.promised_end.map_or(size, |end| end.min(size));
+        if promised < size {
+            // A read at that point judges what follows.
+            let looked = self.input.seek_to(promised).and_then(|()| self.input.read(&mut [0]));
+            looked.map_err(|cause| failed("read", &self.name, cause))?;
+        }
+        let end = if self.input.is_header_stale() { size } else { promised };
+        Ok(end.saturating_sub(self.input.start) / self.stored_record_bytes as u64)
     }
 
     /// The next records, as the stream's bytes; none at the end. A file gives `most` records at a time,
@@ -253,7 +260,7 @@ impl Source {
         is_regular && !self.coding.may_overflow() && self.offset_after(records as u64) <= end
     }
 
-    /// Fills `room` with the next records. If it cannot, it returns false, and leaves what it found to [`Source::read`],
+    /// Fills `room` with the next records. If it cannot, it returns false, and leaves what it found to [`SourceFile::read`],
     /// which also meets the end or the error again.
     pub fn read_in_place(&mut self, set: Option<InstructionSet>, room: &mut [u8]) -> bool {
         self.offset += self.lent as u64;
@@ -284,7 +291,7 @@ impl Source {
         true
     }
 
-    /// What the last [`Source::read`] returned, if it succeeded.
+    /// What the last [`SourceFile::read`] returned, if it succeeded.
     pub fn last_read(&self) -> &[u8] {
         match self.coding {
             Coding::Raw(_) => &self.stored[..self.lent],
@@ -314,11 +321,6 @@ impl Source {
         }
         self.offset = self.offset_after(records);
         self.input.seek_to(self.offset).map_err(|cause| failed("read", &self.name, cause))
-    }
-
-    /// How much of a regular file has been read, from 0 to 1.
-    pub fn share_read(&self) -> Option<f64> {
-        self.file_bytes.map(|bytes| self.offset_after(0) as f64 / bytes.max(1) as f64)
     }
 
     /// What was presumed, or found to differ from the header, so far.
@@ -384,7 +386,8 @@ mod tests {
             let file = tempfile::NamedTempFile::new().unwrap();
             let bytes: Vec<u8> = (0..100 * stored_bytes).map(|i| (i % 61) as u8).collect();
             std::fs::write(file.path(), bytes).unwrap();
-            let open = || Source::open(Origin::Path(Some(file.path())), Some(format), &Declared::default()).unwrap();
+            let open =
+                || SourceFile::open(Origin::Path(Some(file.path())), Some(format), &Declared::default()).unwrap();
             let expected = open().read(70).unwrap().to_vec();
 
             let mut source = open();
