@@ -110,6 +110,15 @@ impl AnyFormat {
         signal.map(Self::Signal).or(table::Format::of_path(path).map(Self::Table))
     }
 
+    /// The same for an input. A folder or a glob has the format of its first file, unless it has signals and tables.
+    pub fn of_input(path: &Path) -> Option<Self> {
+        let Ok(Some(pattern)) = io::FilePattern::of(path) else { return Self::of_path(path) };
+        let files = pattern.matches().unwrap_or_default();
+        let mut formats = files.iter().filter_map(|file| Self::of_path(file));
+        let first = formats.next()?;
+        formats.all(|format| matches!(format, Self::Table(_)) == matches!(first, Self::Table(_))).then_some(first)
+    }
+
     fn mismatch(self) -> Error {
         let (name, own, other) = match self {
             Self::Signal(format) => (format.name(), "signals", "tables"),
@@ -137,7 +146,7 @@ pub fn file(path: &Option<PathBuf>) -> Option<&Path> {
 pub struct SourceArgs {
     /// The pipeline, in TOML
     pub pipeline: PathBuf,
-    /// The signal or table to read, or an address, like udp://:9000, tcp://:9000 or nats://HOST:4222/SUBJECT. NAME= says which source it is for [default: standard input]
+    /// The signal or table to read, a folder or a quoted glob of several, or an address, like udp://:9000, tcp://:9000 or nats://HOST:4222/SUBJECT. NAME= says which source it is for [default: standard input]
     #[arg(id = "input", short, long, value_name = "[NAME=]FILE")]
     inputs: Vec<PathBuf>,
     /// Those of the first source and of the later ones, once the pipeline has been read.
@@ -186,7 +195,7 @@ impl SourceArgs {
     }
 
     fn format(&self) -> Option<AnyFormat> {
-        self.input_format.or(self.path().and_then(AnyFormat::of_path))
+        self.input_format.or(self.path().and_then(AnyFormat::of_input))
     }
 
     /// An `-i` with no name is for the only source, or for the one named `input`.

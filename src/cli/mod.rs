@@ -62,6 +62,11 @@ pub fn status_of(words: &[OsString]) -> u8 {
             tell(mistake.to_string().trim_end());
             return 2;
         }
+        Err(mistake) if is_stray_file(&mistake) => {
+            tell(mistake.to_string().trim_end());
+            tell("\nTo read several files as one stream, name their folder, or put the glob in quotes: 'data/*.csv'");
+            return ExitCode::from(2);
+        }
         Err(other) => other.exit(),
     };
     let outcome = match command {
@@ -76,6 +81,13 @@ pub fn status_of(words: &[OsString]) -> u8 {
     let Err(error) = outcome else { return 0 };
     tell(format_args!("error: {error}"));
     if matches!(error.kind(), ErrorKind::Pipeline | ErrorKind::Options) { 2 } else { 1 }
+}
+
+/// Whether the unexpected argument is a file, as when a shell has expanded a glob.
+fn is_stray_file(mistake: &clap::Error) -> bool {
+    let argument = mistake.get(clap::error::ContextKind::InvalidArg);
+    mistake.kind() == clap::error::ErrorKind::UnknownArgument
+        && argument.is_some_and(|argument| Path::new(&argument.to_string()).is_file())
 }
 
 /// Whether a character would steer a terminal: a control, or one that reorders the text after it.

@@ -39,10 +39,16 @@ pub mod files {
     pub const MAX_NUMBERS: usize = 2 * crate::limits::MAX_TAPS;
     /// How far a WAV file's first samples are searched for the byte that 24 bits in 4 leave spare. A pipe waits for them.
     pub const SPARE_BYTE_SEARCH_BYTES: usize = 256 << 10;
+    /// The header of a WAV file that is appended to is held in memory. This leaves room for a cover picture.
+    pub const MAX_WAV_HEADER_BYTES: u64 = 16 << 20;
     /// The most that version 1 of .npy allows. Only a dtype with many fields needs more.
     pub const MAX_NPY_HEADER_BYTES: usize = 64 << 10;
     /// Read at a time from an array in Fortran's order. Each of a thousand channels still gets a page's worth.
     pub const COLUMN_BLOCK_BYTES: usize = 4 << 20;
+    /// Their names are held in memory, and every checkpoint lists those that have been read.
+    pub const MAX_INPUT_FILES: usize = 1 << 20;
+    /// Each of thousands of files may leave the same notes.
+    pub const MAX_FILE_NOTES: usize = 16;
     /// A row group of Parquet is held in memory until it is complete.
     pub const ROW_GROUP_BYTES: usize = 16 << 20;
 }

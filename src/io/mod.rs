@@ -3,10 +3,14 @@
 mod appendable;
 pub mod broker;
 mod coding;
+mod continuation;
 mod declared;
 pub mod duration;
 mod envelope;
+mod existing_signal;
 mod feed;
+mod file_list;
+mod file_pattern;
 mod format;
 #[cfg(test)]
 mod fuzz;
@@ -30,6 +34,8 @@ mod wav;
 
 pub use appendable::Appendable;
 pub use feed::Origin;
+pub use file_list::ListedFile;
+pub use file_pattern::FilePattern;
 pub use format::Format;
 pub use remote::Remote;
 pub use sink::Sink;

@@ -7,6 +7,7 @@ mod types;
 use super::args::{AnyFormat, EngineArgs, SourceArgs};
 use super::{describe, show, starting, tell, write_report};
 use crate::error::error;
+use crate::io::Origin;
 use crate::io::pipeline_file::{Parsed, PipelineFile, QueryFile};
 use crate::io::table::{FieldSpec, Reader};
 use crate::table::Schema;
@@ -81,7 +82,8 @@ fn table(args: &Args, mut file: QueryFile) -> Result<Explanation> {
     let mut notes = file.notes.clone();
     let schema = match (source.has_input(), &file.reading.fields) {
         (true, _) => {
-            let reader = Reader::open(source.path(), AnyFormat::table(source.input_format)?, &file.reading)?;
+            let reader =
+                Reader::of(Origin::Path(source.path()), AnyFormat::table(source.input_format)?, &file.reading)?;
             notes.extend(reader.notes());
             reader.schema().clone()
         }

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::checkpoint::{Checkpoints, Tracked};
+use super::checkpoint::{Checkpoints, Streamed, Tracked, TrackedList};
 use super::input::Input;
 use super::job::Job;
 use super::output::{Output, is_file};
@@ -27,6 +27,9 @@ pub fn run<J: Job>(args: &Args, input: &Input, mut job: J, named_files: &[PathBu
         Options,
         "--message-records needs -o nats://…: leave it out"
     );
+    if args.append {
+        job.outputs().try_for_each(|(_, output)| output.append())?;
+    }
     let open = |folder: &PathBuf| open_checkpoints(args, folder, named_files, input, &remotes, &mut job);
     let mut checkpoints = args.checkpoint.as_ref().map(open).transpose()?;
     connect(args, input, &remotes, checkpoints.as_mut())?;
@@ -59,11 +62,15 @@ fn open_checkpoints<J: Job>(
     let brokers = remotes.iter().filter(|(_, remote)| remote.has_outbox()).cloned().collect();
     if job.is_live() {
         let fixed_files = if J::REREADS_FILES { &[] } else { named_files };
-        return Checkpoints::open(args, folder, fixed_files, input, None, outputs, brokers);
+        return Checkpoints::open(args, folder, fixed_files, input, Streamed::Live, outputs, brokers);
     }
     let files = job.input_files();
-    let streamed = Tracked::input(INPUT, files.streamed, files.format)?;
-    Checkpoints::open(args, folder, &[named_files, files.others].concat(), input, Some(streamed), outputs, brokers)
+    if let Some(list) = files.list {
+        let streamed = Streamed::List(TrackedList::new(list, files.format));
+        return Checkpoints::open(args, folder, named_files, input, streamed, outputs, brokers);
+    }
+    let streamed = Streamed::File(Tracked::input(INPUT, files.streamed, files.format)?);
+    Checkpoints::open(args, folder, &[named_files, files.others].concat(), input, streamed, outputs, brokers)
 }
 
 /// Connects to any broker or receiver, to go on from any checkpoint.
@@ -88,7 +95,9 @@ fn connect(
 fn open_engine<J: Job>(job: &mut J, checkpoints: Option<&Checkpoints>) -> Result<J::Engine> {
     let Some((checkpoints, position)) = checkpoints.and_then(Checkpoints::unfinished) else { return job.open() };
     let engine = job.restore(position).map_err(|error| checkpoints.refusal(error))?;
-    regular_files(job).zip(checkpoints.lengths()).try_for_each(|((_, output), length)| output.resume(length))?;
+    for ((_, output), length) in regular_files(job).zip(checkpoints.lengths()) {
+        length.map_or(Ok(()), |length| output.resume(length))?;
+    }
     Ok(engine)
 }
 
@@ -121,8 +130,11 @@ impl<J: Job> Driver<'_, J> {
     /// before it still give their results.
     fn stream(&mut self) -> Result<()> {
         self.job.begin(&mut self.engine)?;
-        // Without it, a run that is killed at once would not know where in the stream it had begun.
-        if self.run.args.checkpoint.is_some() && self.run.input.is_broker() {
+        if self.run.args.append {
+            self.continue_outputs()?;
+        }
+        // Without it, a run that is killed at once would not know where in the stream, or in its outputs, it had begun.
+        if self.run.args.checkpoint.is_some() && (self.run.input.is_broker() || self.run.args.append) {
             self.save_checkpoint()?;
         }
         self.run.input.announce();
@@ -161,6 +173,10 @@ impl<J: Job> Driver<'_, J> {
             self.job.finish_early(&mut self.engine)?;
         }
         reading?;
+        // If files are added later, the run goes on from here, before the last windows were closed.
+        if self.run.args.checkpoint.is_some() && !self.job.is_live() && self.job.input_files().list.is_some() {
+            self.save_checkpoint()?;
+        }
         self.job.finish(&mut self.engine)?;
         self.open_outputs()
     }
@@ -229,6 +245,15 @@ impl<J: Job> Driver<'_, J> {
         self.saved_records = Some(self.records());
         let are_open: Vec<_> = regular_files(&mut self.job).map(|(_, output)| output.is_open()).collect();
         self.run.save(position, self.job.bytes_read(), &are_open)
+    }
+
+    /// Mends existing files at once, so that the user hears of it before the first result.
+    fn continue_outputs(&mut self) -> Result<()> {
+        for (_, output) in regular_files(&mut self.job) {
+            output.open().and_then(|()| output.flush())?;
+            self.run.note(output.mended());
+        }
+        Ok(())
     }
 
     fn open_outputs(&mut self) -> Result<()> {

@@ -7,6 +7,7 @@ use super::checkpoint::Position;
 use super::output::Output;
 use super::report::Run;
 use super::totals::Totals;
+use crate::io::ListedFile;
 use crate::{Control, Error, Result};
 
 /// The files that the input consists of, for a checkpoint to recognise.
@@ -16,6 +17,8 @@ pub struct InputFiles<'a> {
     pub format: String,
     /// Files that were read whole beforehand, such as metadata.
     pub others: &'a [PathBuf],
+    /// The files of a folder or a glob, which take the place of `streamed` and `others`.
+    pub list: Option<&'a [ListedFile]>,
 }
 
 /// A pipeline together with its open input and its outputs.

@@ -59,6 +59,9 @@ pub struct Args {
     /// [default: by extension; on standard output, raw samples or CSV]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(false))]
     output_format: Option<AnyFormat>,
+    /// Continue existing outputs, --late and --bad-rows, in place of replacing them
+    #[arg(long)]
+    append: bool,
     /// Write counters to this file, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,

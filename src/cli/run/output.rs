@@ -23,6 +23,12 @@ pub trait Output {
 
     fn is_open(&self) -> bool;
 
+    /// Checks that an existing file can be continued, which `open` then does. Nothing is changed yet.
+    fn append(&mut self) -> Result<()>;
+
+    /// What `open` had to do to the end of an existing file.
+    fn mended(&self) -> Option<String>;
+
     /// Describes the file for a checkpoint, or fails if its format cannot be appended to.
     fn appendable(&self) -> Result<Appendable>;
 
@@ -57,6 +63,14 @@ impl Output for Sink {
         Sink::is_open(self)
     }
 
+    fn append(&mut self) -> Result<()> {
+        Sink::append(self)
+    }
+
+    fn mended(&self) -> Option<String> {
+        Sink::mended(self)
+    }
+
     fn appendable(&self) -> Result<Appendable> {
         Sink::appendable(self)
     }
@@ -89,6 +103,14 @@ impl Output for Writer {
 
     fn is_open(&self) -> bool {
         Writer::is_open(self)
+    }
+
+    fn append(&mut self) -> Result<()> {
+        Writer::append(self)
+    }
+
+    fn mended(&self) -> Option<String> {
+        Writer::mended(self)
     }
 
     fn appendable(&self) -> Result<Appendable> {

@@ -169,7 +169,8 @@ impl Job for SignalJob<'_> {
 
     fn input_files(&self) -> InputFiles<'_> {
         let (samples, others) = self.files.split_last().expect("--checkpoint was checked to have an input file");
-        InputFiles { streamed: samples, format: self.sources[0].format.name(), others }
+        let list = self.only_source().and_then(Source::list);
+        InputFiles { streamed: samples, format: self.sources[0].format.name(), others, list }
     }
 
     fn is_live(&self) -> bool {

@@ -151,7 +151,7 @@ impl Job for TableJob<'_> {
 
     fn input_files(&self) -> InputFiles<'_> {
         let streamed = self.args.source.path().expect("--checkpoint was checked to have an input file");
-        InputFiles { streamed, format: self.reader.format().name(), others: &[] }
+        InputFiles { streamed, format: self.reader.format().name(), others: &[], list: self.reader.list() }
     }
 
     fn is_live(&self) -> bool {

@@ -7,7 +7,7 @@ use super::{Args, BAD_ROWS, LATE, OUTPUT, file};
 use crate::Result;
 use crate::cli::args::AnyFormat;
 use crate::error::{ensure, error};
-use crate::io::table::{Bad, Chunk, Format, Reader, Writer, cell_text, row_text};
+use crate::io::table::{Bad, Chunk, Locator, Reader, Writer, cell_text, row_text};
 use crate::table::{BadRow, Batch, Column, Event, Query, Schema, Type, Value};
 
 /// The stream is drained when this many places are remembered, so that they can be forgotten.
@@ -23,8 +23,7 @@ pub struct TableOutputs {
     late: Option<Writer>,
     bad: Option<Writer>,
     bad_schema: Schema,
-    input_name: String,
-    input_format: Format,
+    locator: Locator,
     /// A row's place is its line or its number in the input. This has the index and the place of each row fed whose
     /// place does not follow from that of the row before it.
     places: Vec<(u64, u64)>,
@@ -36,7 +35,10 @@ pub struct TableOutputs {
 impl TableOutputs {
     pub fn new(args: &Args, query: &Query, reader: &Reader) -> Result<Self> {
         let texts = ["column", "value", "reason", "text"].map(|name| (name, Type::String));
-        let bad_schema = Schema::new([(reader.format().place_word(), Type::I64)].into_iter().chain(texts));
+        let locator = reader.locator();
+        let file_name = locator.is_list.then_some(("file", Type::String));
+        let bad_schema =
+            Schema::new(file_name.into_iter().chain([(reader.format().place_word(), Type::I64)]).chain(texts));
         let aside = |path: &Option<PathBuf>, schema| {
             path.as_ref().map(|_| Writer::new(file(path), None, schema, args.escape_formulas)).transpose()
         };
@@ -50,8 +52,7 @@ impl TableOutputs {
             late: aside(&args.late, query.input())?,
             bad: aside(&args.bad_rows, &bad_schema)?,
             bad_schema: bad_schema.clone(),
-            input_name: reader.name().into(),
-            input_format: reader.format(),
+            locator,
             bad_rows: 0,
             unread_rows: 0,
             rows_fed: 0,
@@ -109,7 +110,7 @@ impl TableOutputs {
                 let earlier = self.waiting.partition_point(|waiting| waiting.place < bad.place);
                 if row.out_of_order {
                     self.set_aside(earlier)?;
-                    return Err(error!(Io, "{}", bad.describe(&self.input_name, self.input_format)));
+                    return Err(error!(Io, "{}", self.locator.describe(&bad)));
                 }
                 self.waiting.insert(earlier, bad);
                 self.set_aside(earlier + 1)
@@ -134,14 +135,16 @@ impl TableOutputs {
         let Some(first) = self.waiting.front().filter(|_| count > 0) else { return Ok(()) };
         let Some(writer) = &mut self.bad else {
             self.bad_rows += 1;
-            let about = first.describe(&self.input_name, self.input_format);
+            let about = self.locator.describe(first);
             return Err(error!(Io, "{about}. The rows before it were processed; --bad-rows FILE sets such rows aside"));
         };
         let mut columns: Vec<_> = self.bad_schema.fields().iter().map(|field| Column::new(field.ty)).collect();
         for Bad { place, column, value, reason, row } in self.waiting.drain(..count) {
             let texts = [column.as_deref(), value.as_deref(), Some(&reason), Some(&row)];
-            let values =
-                [Value::I64(place as i64)].into_iter().chain(texts.map(|text| text.map_or(Value::Null, Value::String)));
+            let (file, line) = self.locator.locate(place);
+            let place =
+                self.locator.is_list.then_some(Value::String(file)).into_iter().chain([Value::I64(line as i64)]);
+            let values = place.chain(texts.map(|text| text.map_or(Value::Null, Value::String)));
             columns.iter_mut().zip(values).try_for_each(|(column, value)| column.push(value))?;
         }
         self.bad_rows += count as u64;

@@ -1,6 +1,7 @@
 //! The `ringmill` command, as a user runs it.
 
 mod adsb;
+mod append;
 mod backends;
 mod bench;
 #[cfg(unix)]
@@ -36,6 +37,7 @@ mod restarts;
 mod run;
 #[cfg(unix)]
 mod senders;
+mod several_files;
 mod sigmf_output;
 mod spectra;
 mod tables;

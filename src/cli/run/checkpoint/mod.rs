@@ -3,10 +3,12 @@
 //! it is saved first, and published after that.
 
 mod folder;
+mod list;
 mod outboxes;
 mod saved;
 mod tracked;
 
+pub use list::TrackedList;
 pub use saved::Position;
 pub use tracked::Tracked;
 
@@ -65,6 +67,13 @@ pub fn files(args: &Args) -> Vec<PathBuf> {
     folders.flat_map(|folder| folder::FILES.map(|name| folder.join(name))).collect()
 }
 
+/// The input that holds the records.
+pub enum Streamed {
+    Live,
+    File(Tracked),
+    List(TrackedList),
+}
+
 pub struct Checkpoints {
     folder: Folder,
     every: Duration,
@@ -74,14 +83,17 @@ pub struct Checkpoints {
     /// Whether the run is being stopped, to go on later.
     pub is_stopping: bool,
     pipeline: u32,
-    /// The last is the one that is streamed, unless that is live.
+    /// The last is the one that is streamed, unless that is live or a list.
     inputs: Vec<Tracked>,
+    list: Option<TrackedList>,
     is_live: bool,
     subscription: Option<Subscription>,
     /// Where an earlier run left off in a broker's stream.
     pub place: Option<Place>,
     /// The regular files.
     outputs: Vec<Tracked>,
+    /// For each of those, its length at the checkpoint, unless the checkpoint's run did not have it.
+    lengths: Vec<Option<u64>>,
     pub outboxes: Outboxes,
     /// Where an earlier run left off.
     pub resumed: Option<Position>,
@@ -97,22 +109,28 @@ fn pipeline_checksum(path: &Path) -> Result<u32> {
 
 impl Checkpoints {
     /// Takes the folder, and checks any checkpoint in it against the files. `read_whole` are those that the
-    /// pipeline, or the input, names. Live input has no `streamed`.
+    /// pipeline, or the input, names.
     pub fn open(
         args: &Args,
         folder: &Path,
         read_whole: &[PathBuf],
         input: &Input,
-        streamed: Option<Tracked>,
+        streamed: Streamed,
         outputs: Vec<Tracked>,
         brokers: Vec<(String, Remote)>,
     ) -> Result<Self> {
-        let whole = |path: &PathBuf| Tracked::input("a file that the run reads", path, String::new());
+        let whole = |path: &PathBuf| Tracked::whole("a file that the run reads", path);
+        let (file, list) = match streamed {
+            Streamed::Live => (None, None),
+            Streamed::File(file) => (Some(file), None),
+            Streamed::List(list) => (None, Some(list)),
+        };
         let mut checkpoints = Self {
-            is_live: streamed.is_none(),
-            inputs: read_whole.iter().map(whole).chain(streamed.map(Ok)).collect::<Result<_>>()?,
+            is_live: file.is_none() && list.is_none(),
+            inputs: read_whole.iter().map(whole).chain(file.map(Ok)).collect::<Result<_>>()?,
             subscription: input.subscription.clone(),
             place: None,
+            list,
             pipeline: pipeline_checksum(&args.source.pipeline)?,
             folder: Folder::open(folder)?,
             every: args.checkpoint_every,
@@ -121,6 +139,7 @@ impl Checkpoints {
             is_stopping: false,
             outputs,
             outboxes: Outboxes::new(brokers),
+            lengths: Vec::new(),
             resumed: None,
             saves: 0,
         };
@@ -146,9 +165,10 @@ impl Checkpoints {
     }
 
     fn accept(&mut self, saved: Saved, pipeline: &Path) -> Result<Position> {
+        let listed = saved.inputs.get(self.inputs.len()..);
         ensure!(
             saved.pipeline == self.pipeline
-                && saved.inputs.len() == self.inputs.len()
+                && listed.map(|listed| !listed.is_empty()) == Some(self.list.is_some())
                 && saved.place.is_some() == self.subscription.is_some(),
             Snapshot,
             "it belongs to another pipeline than {}, or to another kind of input",
@@ -164,7 +184,28 @@ impl Checkpoints {
                 fingerprint.role
             );
         }
+        let Some(list) = &mut self.list else { return self.accept_outputs(saved) };
+        list.accept(listed.unwrap_or_default())?;
+        let has_grown = saved.position.is_finished && list.has_unread_files();
+        ensure!(
+            !has_grown || saved.outboxes.is_empty(),
+            Snapshot,
+            "files have been added since its run finished, and a broker cannot take back the results of that end"
+        );
+        let position = self.accept_outputs(saved)?;
+        if has_grown { self.take_up_again(&position.state) } else { Ok(position) }
+    }
+
+    /// Goes back to where a finished run stood at the end of its input, since files have been added to that.
+    fn take_up_again(&mut self, checkpoint: &[u8]) -> Result<Position> {
+        self.outputs.iter_mut().for_each(Tracked::forget);
+        let position = self.accept_outputs(Saved::from_bytes(checkpoint)?)?;
+        self.folder.write(checkpoint).map(|()| position)
+    }
+
+    fn accept_outputs(&mut self, saved: Saved) -> Result<Position> {
         let Position { is_finished, totals, .. } = saved.position;
+        self.lengths.clear();
         for Fingerprint { role, .. } in &saved.outputs {
             let is_named = self.outputs.iter().any(|output| output.fingerprint.role == *role);
             ensure!(is_named, Snapshot, "its run had {role}, which would lose rows: give it again, with the same file");
@@ -181,12 +222,14 @@ impl Checkpoints {
                     "its run had no {} as a file: leave that out",
                     role.trim_start_matches("the ")
                 );
+                self.lengths.push(None);
                 continue;
             };
             check_format(output, fingerprint)?;
             let has_size = !is_finished || output.path.metadata().is_ok_and(|about| about.len() == fingerprint.size);
             ensure!(has_size && output.begins_as(fingerprint)?, Snapshot, "{name} ({role}) is not as its run left it");
             output.fingerprint.size = fingerprint.size;
+            self.lengths.push(Some(fingerprint.size));
         }
         self.outboxes.accept(saved.outboxes)?;
         self.place = saved.place;
@@ -208,16 +251,18 @@ impl Checkpoints {
         if self.is_stopping {
             return Ok(());
         }
+        let state = if self.list.is_some() { self.folder.read()?.unwrap_or_default() } else { Vec::new() };
         self.save(
-            Position { is_finished: true, totals, ..Position::default() },
+            Position { is_finished: true, totals, state, ..Position::default() },
             u64::MAX,
             &vec![true; self.outputs.len()],
         )
     }
 
-    /// The length of each regular file among the outputs at the checkpoint; 0 if it had not been begun.
-    pub fn lengths(&self) -> impl Iterator<Item = u64> {
-        self.outputs.iter().map(|output| output.fingerprint.size)
+    /// The length of each regular file among the outputs at the checkpoint; 0 if it had not been begun, and
+    /// `None` if its run did not have it.
+    pub fn lengths(&self) -> impl Iterator<Item = Option<u64>> {
+        self.lengths.iter().copied()
     }
 
     /// Time spent on saving does not count, so the run gets on however large its state is.
@@ -235,13 +280,17 @@ impl Checkpoints {
             .zip(are_open)
             .filter(|(_, is_open)| **is_open)
             .try_for_each(|(output, _)| output.sync())?;
-        let offsets = (!self.is_live).then_some(bytes_read).into_iter().chain(std::iter::repeat(u64::MAX));
+        self.list.iter_mut().try_for_each(|list| list.read_up_to(bytes_read))?;
+        let offsets =
+            (!self.is_live && self.list.is_none()).then_some(bytes_read).into_iter().chain(std::iter::repeat(u64::MAX));
         self.inputs.iter_mut().rev().zip(offsets).try_for_each(|(input, offset)| input.read_up_to(offset))?;
         let fingerprints = |files: &[Tracked]| files.iter().map(|file| file.fingerprint.clone()).collect();
+        let mut inputs: Vec<_> = fingerprints(&self.inputs);
+        inputs.extend(self.list.iter().flat_map(TrackedList::fingerprints));
         let place = self.subscription.as_ref().map(|subscription| subscription.cursor().place.clone());
         let mut saved = Saved {
             pipeline: self.pipeline,
-            inputs: fingerprints(&self.inputs),
+            inputs,
             outputs: fingerprints(&self.outputs),
             position,
             // A run that had finished does not subscribe.

@@ -27,7 +27,8 @@ pub struct Position {
     pub totals: Totals,
     /// Where a table's reader was. A signal's records tell that.
     pub bookmark: Vec<u64>,
-    /// The snapshot of the engine, or of the stream of rows. A finished run has none.
+    /// The snapshot of the engine, or of the stream of rows. A finished run has none, but if it read a list of
+    /// files, this is its whole checkpoint from the end of the last one.
     pub state: Vec<u8>,
 }
 

@@ -30,6 +30,16 @@ impl Tracked {
         Ok(Self { path: path.into(), fingerprint, start: 0, begun_start: 0, file: Some(file) })
     }
 
+    /// For an input that counts in full. It is not held open, since there may be thousands.
+    pub fn whole(role: &str, path: &Path) -> Result<Self> {
+        let mut whole = Self::input(role, path, String::new())?;
+        for offset in (0..whole.fingerprint.size).step_by(DIGEST_AHEAD_BYTES as usize) {
+            interrupt::check()?;
+            whole.read_up_to(offset)?;
+        }
+        Ok(Self { file: None, ..whole })
+    }
+
     pub fn output(role: &str, output: Appendable) -> Self {
         let fingerprint = Fingerprint { role: role.into(), format: output.format, ..Fingerprint::default() };
         Self {
@@ -68,6 +78,9 @@ impl Tracked {
     /// For an input that has been read up to this offset.
     pub fn read_up_to(&mut self, offset: u64) -> Result<()> {
         let end = offset.saturating_add(DIGEST_AHEAD_BYTES).min(self.fingerprint.size);
+        if self.fingerprint.covered >= end {
+            return Ok(());
+        }
         self.cover(end).map_err(|cause| failed("read", self.path.display(), cause))
     }
 
@@ -81,6 +94,12 @@ impl Tracked {
             self.cover(u64::MAX).map(|()| self.fingerprint.size = self.fingerprint.covered)
         };
         sync().map_err(|cause| failed("write", self.path.display(), cause))
+    }
+
+    /// Drops the checksum, so that the file can be compared with an earlier state of it.
+    pub fn forget(&mut self) {
+        self.fingerprint.covered = 0;
+        self.fingerprint.checksum = 0;
     }
 
     /// Whether the file begins as it did. From then on its checksum goes on from there.

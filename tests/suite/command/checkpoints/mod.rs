@@ -1,6 +1,7 @@
 //! `--checkpoint`: however a run is broken off, it ends with the output of one that was not.
 
 mod jobs;
+mod lists;
 mod refusals;
 
 use std::os::unix::process::ExitStatusExt;
