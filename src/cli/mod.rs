@@ -65,7 +65,7 @@ pub fn status_of(words: &[OsString]) -> u8 {
         Err(mistake) if is_stray_file(&mistake) => {
             tell(mistake.to_string().trim_end());
             tell("\nTo read several files as one stream, name their folder, or put the glob in quotes: 'data/*.csv'");
-            return ExitCode::from(2);
+            return 2;
         }
         Err(other) => other.exit(),
     };
