@@ -225,6 +225,8 @@ pub const MAX_PROFILE_BYTES: u64 = 64 << 10;
 pub mod jit {
     /// Calls are written out in place, so a short text can ask for any amount of code, and of time to compile it.
     pub const MAX_INSTRUCTIONS: usize = 500_000;
+    /// Variables times blocks of code, for each of which Cranelift takes four bytes or more.
+    pub const MAX_VARIABLE_ENTRIES: usize = 1 << 25;
     /// Longer code would not stay in the instruction cache, so it gets fewer vectors.
     pub const MAX_VECTOR_INSTRUCTIONS: usize = 30_000;
     /// One thread's variables. No GPU has nearly as much for an invocation.
