@@ -78,8 +78,8 @@ fn compile_for(stage: &Stage, most_vectors: usize) -> Result<Twin> {
             return Ok(program.into_twin());
         }
         Ok(Err(Refusal::TooLong)) => format!(
-            "with every call written out in place it is too long (over {MAX_INSTRUCTIONS} instructions, or too many values at \
-             once). Use loops instead of repeated calls"
+            "with every call written out in place it is too long (over {MAX_INSTRUCTIONS} instructions, or too many \
+             variables). Use loops instead of repeated calls"
         ),
         Ok(Err(Refusal::TooLarge)) => {
             format!("its variables take more than {} MiB. Make its arrays smaller", MAX_MEMORY_BYTES >> 20)

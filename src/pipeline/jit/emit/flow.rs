@@ -23,7 +23,10 @@ impl Emitter<'_> {
     /// A register that holds `first` for a start.
     pub fn register(&self, first: Number, is_varying: bool) -> Register {
         let scalar = first.scalar;
-        let declare = |ty| self.builder().declare_var(ty);
+        let declare = |ty| {
+            self.variables.update(|count| count + 1);
+            self.builder().declare_var(ty)
+        };
         let register = if is_varying {
             Register::Varying(scalar, std::array::from_fn(|_| declare(vector_type(scalar))))
         } else {

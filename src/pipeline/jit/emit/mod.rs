@@ -112,6 +112,7 @@ pub struct Emitter<'a> {
     pub vectors: usize,
     has_fma: bool,
     is_reachable: Cell<bool>,
+    variables: Cell<usize>,
 }
 
 impl<'a> Emitter<'a> {
@@ -123,7 +124,16 @@ impl<'a> Emitter<'a> {
         builder.switch_to_block(entry);
         builder.seal_block(entry);
         let argument = Number::uniform(Scalar::U64, builder.block_params(entry)[0]);
-        (Self { builder: builder.into(), vectors, has_fma: has_fma(), is_reachable: true.into() }, argument)
+        (
+            Self {
+                builder: builder.into(),
+                vectors,
+                has_fma: has_fma(),
+                is_reachable: true.into(),
+                variables: 0.into(),
+            },
+            argument,
+        )
     }
 
     pub fn finish(self, target: TargetFrontendConfig) {
@@ -137,6 +147,11 @@ impl<'a> Emitter<'a> {
 
     pub fn instructions(&self) -> usize {
         self.builder().func.dfg.num_insts()
+    }
+
+    /// Cranelift keeps an entry for each variable in each block while a function is being written.
+    pub fn variable_entries(&self) -> usize {
+        self.variables.get() * self.builder().func.dfg.num_blocks()
     }
 
     fn builder(&self) -> RefMut<'_, FunctionBuilder<'a>> {

@@ -82,6 +82,9 @@ fn what_is_too_large_too_long_or_too_deep_is_refused() {
         let error = refusal(Map::new::<u32>(&wgsl));
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(cause), "{error}");
     }
+    // Few instructions, but a variable and a branch in every call.
+    let branching = chain(40, "f(f(x))").replace("{ return x; }", "{ var y = x; if x > 1u { y = 0u; } return y; }");
+    assert!(refusal(Map::new::<u32>(&branching)).to_string().contains("too long"));
     let greedy = workgroup("fn process(slot: Slot) -> u32 { return scratch(0u); }").scratch(|_| usize::MAX / 8);
     assert!(alone::<u32, u32>(Planned(greedy)).evaluate(&[1]).unwrap_err().to_string().contains("no memory"));
 }

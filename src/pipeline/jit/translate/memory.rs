@@ -154,6 +154,7 @@ impl Translator<'_> {
             Operand::Place(place) => return Ok(place.clone()),
             Operand::Numbers(numbers) => numbers,
         };
+        assert!(numbers.len() == ty.numbers(), "a value fits its type");
         let Some(bytes) = self.constant_bytes(numbers) else { return self.put_together(&[value], ty) };
         self.spend(numbers.len())?;
         let at = match self.memory.constants.get(&bytes) {

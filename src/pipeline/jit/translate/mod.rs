@@ -31,7 +31,8 @@ use super::emit::{Emitter, Label, Number, Register};
 use super::source::Source;
 use super::types::Type;
 use crate::limits::jit::{
-    MAX_INSTRUCTIONS, MAX_MEMORY_BYTES, MAX_TRANSLATIONS, MAX_VECTOR_INSTRUCTIONS, MAX_VECTOR_MEMORY_BYTES,
+    MAX_INSTRUCTIONS, MAX_MEMORY_BYTES, MAX_TRANSLATIONS, MAX_VARIABLE_ENTRIES, MAX_VECTOR_INSTRUCTIONS,
+    MAX_VECTOR_MEMORY_BYTES,
 };
 use crate::pipeline::Stage;
 use control::Scope;
@@ -197,11 +198,10 @@ impl Translator<'_> {
     fn spend(&mut self, effort: usize) -> Outcome {
         self.effort += effort;
         let most = if self.emit.vectors == 0 { MAX_INSTRUCTIONS } else { MAX_VECTOR_INSTRUCTIONS };
-        if self.emit.instructions() > most || self.effort > 16 * MAX_INSTRUCTIONS {
-            Err(Refusal::TooLong)
-        } else {
-            Ok(())
-        }
+        let fits = self.emit.instructions() <= most
+            && self.emit.variable_entries() <= MAX_VARIABLE_ENTRIES
+            && self.effort <= 16 * MAX_INSTRUCTIONS;
+        if fits { Ok(()) } else { Err(Refusal::TooLong) }
     }
 
     /// A member of the context, which is a pointer if `scalar` is `U64`.

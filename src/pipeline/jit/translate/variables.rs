@@ -5,7 +5,7 @@ use std::rc::Rc;
 use naga::{Handle, LocalVariable};
 
 use super::memory::{MOST_IN_REGISTERS, Place, Region, Root};
-use super::{Finding, Key, Operand, Outcome, Translator, unsupported};
+use super::{Finding, Key, Operand, Outcome, Translator};
 use crate::pipeline::jit::emit::{Number, Register};
 use crate::pipeline::jit::types::Type;
 
@@ -71,7 +71,7 @@ impl Translator<'_> {
 
     /// Item `index` of a place, or its last item if there is no such one.
     pub(super) fn index(&mut self, place: &Place, index: Number) -> Outcome<Place> {
-        let Type::Items { item, count, .. } = &place.ty else { return unsupported("an index into a struct") };
+        let Type::Items { item, count, .. } = &place.ty else { unreachable!("naga has checked the index") };
         if let Root::Variable(variable) = place.root {
             self.note_of_variable(variable, Finding::Indexed)?;
         }
@@ -141,7 +141,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn store(&mut self, place: &Place, value: &Operand) -> Outcome {
-        let Root::Variable(index) = place.root else { return unsupported("a store to a constant") };
+        let Root::Variable(index) = place.root else { unreachable!("only a variable has a pointer") };
         let mask = self.mask_for(&self.variables[index]);
         if mask.is_some() || self.varies(value) || place.shift.is_some_and(Number::is_varying) {
             self.note_of_variable(index, Finding::Varying)?;
