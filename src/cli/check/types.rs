@@ -4,7 +4,7 @@ use crate::cli::args::{self, AnyFormat, SourceArgs};
 use crate::cli::tell;
 use crate::io::pipeline_file::PipelineFile;
 use crate::io::{Origin, Source};
-use crate::{Element, Graph, Result, Shape};
+use crate::{Element, Error, Graph, Result, Shape};
 
 /// In the order in which they are tried.
 const GUESSES: [Element; 6] = [Element::F32, Element::Complex, Element::U8, Element::I16, Element::I32, Element::U32];
@@ -51,21 +51,20 @@ fn known_shapes(args: &SourceArgs, file: &PipelineFile) -> Result<Vec<Option<Sha
 }
 
 /// Changes the unknown sources' types for as long as that gets the first error further down the file. Sources that are
-/// zipped have to change together, so that is tried first.
+/// zipped have to change together, so that is tried first. An error about no stage comes before them all.
 fn search(file: &PipelineFile, mut shapes: Vec<Shape>, unknown: &[usize]) -> Result<Built> {
     let outputs = file.default_outputs();
     let mut built = file.graph_and_shapes(&shapes, &outputs);
     let singly = unknown.chunks(1).filter(|_| unknown.len() > 1);
     let groups: Vec<_> = [unknown].into_iter().chain(singly).filter(|group| !group.is_empty()).collect();
-    while let Some(reached) = built.as_ref().err().and_then(|error| error.stage()) {
+    while let Some(reached) = built.as_ref().err().map(Error::stage) {
         let changes = groups.iter().flat_map(|group| GUESSES.iter().map(move |element| (group, element)));
         let mut attempts = changes.map(|(group, element)| {
             let mut changed = shapes.clone();
             group.iter().for_each(|&source| changed[source] = file.sources()[source].1.shape(element.clone()));
             (file.graph_and_shapes(&changed, &outputs), changed)
         });
-        let gets_further =
-            |built: &Result<Built>| built.as_ref().err().is_none_or(|error| error.stage() > Some(reached));
+        let gets_further = |built: &Result<Built>| built.as_ref().err().is_none_or(|error| error.stage() > reached);
         let Some(better) = attempts.find(|(built, _)| gets_further(built)) else { break };
         (built, shapes) = better;
     }

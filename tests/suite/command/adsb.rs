@@ -1,6 +1,6 @@
 //! The ADS-B receiver in examples/, on a seeded signal.
 
-use super::Workdir;
+use super::{Workdir, expect, without_adapters};
 
 const RUN: &str = "run adsb.toml -i planes.cu8";
 const CRC_POLYNOMIAL: u128 = 0x1fff409;
@@ -92,6 +92,10 @@ fn workdir_and_lines() -> (Workdir, String) {
         sky.send(Frame { value: frame.value ^ 1 << rng.u32(..frame.bits), ..frame }, late);
         sky.send(Frame::random(&mut rng, [4, 20][round as usize % 2]), late);
     }
+    let start = sky.samples.len();
+    sky.send_valid(Frame::random(&mut rng, 17), 0.3);
+    // This one loses its first pulse.
+    sky.samples[start..start + 4].fill(127);
     sky.wait(5000);
     sky.send_valid(Frame::random(&mut rng, 11), 0.0);
 
@@ -105,6 +109,21 @@ fn workdir_and_lines() -> (Workdir, String) {
 fn the_tests_frames_have_the_crc_of_a_real_one() {
     let frame = Frame::with_crc(0x8D40621D58C382D690C8AC, 112);
     assert_eq!(frame.line(), "*8D40621D58C382D690C8AC2863A7;\n");
+}
+
+#[test]
+fn with_no_driver_the_cpu_decodes_each_valid_message_once() {
+    let (workdir, lines) = workdir_and_lines();
+    for setup in ["--mode persistent", "--mode per-batch --batch 101"] {
+        let output = without_adapters(workdir.command(&format!("{RUN} {setup}")));
+        assert_eq!(expect(output, 0, &["cpu back end"]), lines, "{setup}");
+    }
+    workdir.succeeds(&format!("{RUN} --backend cpu -o messages=messages.u32"));
+    let messages = workdir.read::<[u32; 5]>("messages.u32");
+    let last_sample = workdir.read::<[u8; 2]>("planes.cu8").len() as u32 - 1;
+    assert_eq!(messages.len(), lines.lines().count());
+    // Pulses that lie wholly in their own samples can already be read a sample earlier, as all spill.
+    assert_eq!(messages[messages.len() - 1][0], last_sample - 1);
 }
 
 #[test]

@@ -54,6 +54,29 @@ fn a_bare_output_gets_the_last_stage_of_a_graph() {
 }
 
 #[test]
+fn the_manuals_commands_run_its_files() {
+    let manual = include_str!("../../../docs/pipelines.md").split_once("### Graphs").unwrap().1;
+    let blocks = |language| manual.split("```").filter_map(move |block| block.strip_prefix(language));
+    let workdir = workdir("[input]\nrate = 16000");
+    for (name, samples) in [("speech", [0.5f32; 1024]), ("voice", [0.25; 1024]), ("music", [1.0; 1024])] {
+        workdir.write("in.f32", cast_slice(&samples));
+        workdir.succeeds(&format!("run --backend cpu p.toml -i in.f32 -o {name}.wav"));
+    }
+    for (name, text) in ["bands.toml", "mix.toml"].into_iter().zip(blocks("toml")) {
+        workdir.write(name, text);
+    }
+    for command in blocks("sh") {
+        let command = command.split('|').next().unwrap().trim().trim_start_matches("ringmill ");
+        workdir.succeeds(&format!("{command} --backend cpu"));
+    }
+    assert!(workdir.read::<u8>("mix.wav").ends_with(cast_slice(&[0.5f32; 1024])));
+    assert!(String::from_utf8_lossy(&workdir.read("power.npy")).contains("(2, 257)"));
+
+    let explained = workdir.succeeds("check --backend cpu mix.toml -i music=music.wav");
+    assert!(explained.starts_with("input \"voice\": f32\ninput \"music\": f32 at 16000 Hz\n"), "{explained}");
+}
+
+#[test]
 fn mistakes_in_the_wiring_point_at_their_line() {
     let cases: &[(&str, &str, &str, &[&str])] = &[
         (BRANCHES, "['sums',", "['summs',", &["p.toml:14:9", "\"summs\"", "the nearest is `sums`"]),
@@ -97,6 +120,12 @@ output: f32 × 2 at 48000 Hz
     let explained = workdir(SOURCES).succeeds(CHECK);
     assert!(explained.starts_with("input \"radio\": cf32 at 48000 Hz\ninput \"sound\": f32 × 2 at"), "{explained}");
     assert!(explained.contains("output: f32 × 3 at 16000 Hz"), "{explained}");
+}
+
+#[test]
+fn check_guesses_a_narrow_type_for_records_too_wide_for_floats() {
+    let workdir = workdir("[input]\nchannels = 40_000_000\n[[stage]]\nop = 'magnitude'");
+    workdir.fails(CHECK, 2, &["p.toml:4:6", "u8"]);
 }
 
 #[test]
@@ -145,12 +174,11 @@ fn bench_verifies_a_graph_with_several_sources_and_outputs() {
 }
 
 #[test]
-#[ignore = "needs an adapter"]
 fn the_gain_control_evens_out_a_faint_and_a_loud_tone() {
     let tone = |i: usize| (i as f32 / 4.0).sin() * if i < 10_000 { 0.02 } else { 0.8 };
     let workdir = workdir(include_str!("../../../examples/gain-control.toml"));
     workdir.write("in.f32", cast_slice(&(0..20_000).map(tone).collect::<Vec<_>>()));
-    workdir.succeeds("run --backend gpu p.toml -i in.f32 -o even.f32");
+    workdir.succeeds("run --backend cpu p.toml -i in.f32 -o even.f32");
     let even = workdir.read::<f32>("even.f32");
     for settled in [&even[8000..10_000], &even[18_000..]] {
         let loudness = settled.iter().map(|sample| sample.abs()).sum::<f32>() / 2000.0;
