@@ -56,8 +56,7 @@ pub fn status_of(words: &[OsString]) -> u8 {
         Ok(command) => command,
         // The parser quotes what it was given, among its own colours.
         Err(mistake)
-            if mistake.use_stderr()
-                && words.iter().any(|word| printable(word.display()) != word.to_string_lossy()) =>
+            if mistake.use_stderr() && words.iter().any(|word| printable(word.display()) != word.to_string_lossy()) =>
         {
             tell(mistake.to_string().trim_end());
             return 2;

@@ -2,11 +2,18 @@
 
 use std::time::Duration;
 
+use super::control::Shared;
 use super::wait::Wait;
 use super::{Consumer, Control, Producer, Received, Snapshot};
 use crate::backend::Launch;
 use crate::error::error;
 use crate::{Error, Result};
+
+/// Whether the caller's thread can be lent to a slot. A user's stage might keep it for any time.
+#[inline]
+fn ends_soon(shared: &Shared) -> bool {
+    shared.layout.chain.is_built_in()
+}
 
 impl Producer<u8> {
     /// Whether [`Self::send_some`] can be called.
@@ -21,7 +28,7 @@ impl Producer<u8> {
     #[inline]
     pub(crate) fn send_some<'a>(&mut self, batch: &'a [u8], is_awaited: bool) -> Option<&'a [u8]> {
         let (slot_writer, shared) = self.parts();
-        slot_writer.send(shared, batch, if is_awaited { Launch::Awaited } else { Launch::Here })
+        slot_writer.send(shared, batch, if is_awaited && ends_soon(shared) { Launch::Awaited } else { Launch::Here })
     }
 
     /// [`Engine::snapshot`](super::Engine::snapshot) for an engine that is split.
@@ -42,7 +49,9 @@ impl Consumer<u8> {
         }
         let mut wait = Wait::Never;
         if !timeout.is_zero() {
-            slot_reader.help(shared);
+            if ends_soon(shared) {
+                slot_reader.help(shared);
+            }
             wait = Wait::at_most(timeout);
         }
         let received = slot_reader.next(shared, wait)?;

@@ -98,6 +98,31 @@ def test_ctrl_c_interrupts_a_long_batch_and_ends_the_stream(backend: str, call: 
             engine.process(endless[:1])
 
 
+@pytest.mark.parametrize("records", [4, 100_000])
+def test_ctrl_c_interrupts_a_stage_that_never_ends(records: int) -> None:
+    printed = run_python(f"""
+        import os, signal, threading
+        import numpy as np
+        import ringmill as rm
+
+        endless = "fn map(x: f32) -> f32 {{ var y = x; while y >= 0.0 {{ y = y * 0.5 + 1.0; }} return y; }}"
+        engine = rm.Pipeline(rm.wgsl(endless, output="f32", cost=10**12)).open(backend="cpu", stall_timeout=1000)
+        def interrupt():
+            while engine.stats()["records_in"] == 0:
+                pass
+            signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=interrupt).start()
+        try:
+            engine.process(np.ones({records}, np.float32))
+        except KeyboardInterrupt:
+            print("interrupted", flush=True)
+        # Closing would give the stage some seconds to end.
+        os._exit(0)
+    """)
+    assert printed == "interrupted\n"
+
+
 def test_ctrl_c_interrupts_a_query_while_its_windows_close() -> None:
     # Each key is in a million windows, which all close at the end.
     keys = pa.table({"ts": pa.array([0] * 5000, pa.timestamp("s")), "key": range(5000)})
