@@ -98,6 +98,8 @@ impl LiveTime {
         clocks.join(arrivals.joined, now);
         if !rows.is_empty() {
             stream.feed_from(rows, &arrivals.runs, clocks, now, &mut sink)?;
+        } else if self.waiting_since.is_none() {
+            clocks.excuse_silence(now);
         }
         // A run that stops closes its connections itself, and their senders may have more for the open windows.
         if is_interrupted() {

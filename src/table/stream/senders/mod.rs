@@ -122,6 +122,14 @@ impl SenderClocks {
         self.caught_up_to = self.caught_up_to.max(moment);
     }
 
+    /// The input was out of reach until now, which may have held up its senders too. So their silence begins anew,
+    /// and the wall clock then goes on from where it had taken event time.
+    pub fn excuse_silence(&mut self, now: Instant) {
+        self.reached = self.reached.max(self.time());
+        self.senders.values_mut().for_each(|sender| sender.heard_at = now);
+        self.last_row_at = now;
+    }
+
     /// No further sender can turn up.
     pub fn await_no_more(&mut self) {
         self.start_within = Duration::ZERO;

@@ -83,6 +83,16 @@ fn rows_that_wait_to_be_read_are_no_silence() {
 }
 
 #[test]
+fn an_outage_is_no_silence() {
+    let mut rig = Rig::with_two(Some(3));
+    assert_eq!(rig.wait(22), Some(130));
+    rig.now += Duration::from_secs(60);
+    rig.clocks.excuse_silence(rig.now);
+    assert!(rig.wait(2) <= Some(130));
+    assert_eq!(rig.wait(2), Some(131));
+}
+
+#[test]
 fn a_connection_holds_time_before_its_first_row() {
     let mut rig = Rig::new(None);
     rig.join(AHEAD);
