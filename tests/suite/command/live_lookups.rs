@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Workdir;
 use super::live::Live;
+use super::network::{connect, listen};
 
 const LOOKUP: &str = "[input]\nfields = { k = 'string' }\n\
     [[stage]]\nop = 'lookup'\ntable = 't.csv'\nfields = { k = 'string', name = 'string' }\non = 'k'\n";
@@ -80,4 +81,20 @@ fn a_bad_or_half_written_table_leaves_the_old_one_in_place() {
     live.ends(0, &[]);
     assert_eq!(live.errors().matches("warning: t.csv has changed, but the run keeps the old lookup table").count(), 5);
     assert_eq!(workdir.text("out.csv"), format!("k,name\n{}a,new\n", "a,old\n".repeat(6)));
+}
+
+#[test]
+fn a_live_run_resumes_with_a_table_that_has_changed_meanwhile() {
+    let workdir = Workdir::new();
+    let window = "[[stage]]\nop = 'window'\nsize = 2\nby = ['name']\nselect = ['count(*) AS n']";
+    workdir.write("p.toml", format!("{LOOKUP}{window}"));
+    for (index, table) in ["k,name\na,old\n", "k,name\nb,other\na,new\n"].into_iter().enumerate() {
+        let (mut live, address) =
+            listen(workdir.write("t.csv", table), "tcp", "-o out.csv --metrics :0 --checkpoint state");
+        connect(&address, "k\na\n");
+        live.counts(RECORDS, index + 1);
+        live.signal("TERM");
+        live.ends(0, &[]);
+    }
+    assert_eq!(workdir.text("out.csv"), "window_start,window_end,name,n\n0,2,new,1\n0,2,old,1\n");
 }

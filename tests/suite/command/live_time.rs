@@ -110,6 +110,42 @@ fn a_sender_that_joins_behind_is_named_and_holds_windows_from_then_on() {
 }
 
 #[test]
+fn after_a_restart_windows_wait_for_the_senders_to_come_back_one_by_one() {
+    let workdir = workdir(PATIENT, "size = '5s'");
+    let options = format!("{WATCHED} --checkpoint state");
+    let (live, address) = listen(&workdir, "tcp", &options);
+    let open = [connect(&address, rows(100..112)), connect(&address, rows(110..122))];
+    await_counts(&workdir, &[5, 5]);
+    live.counts(RECORDS, 24);
+    stop(live, &[]);
+    drop(open);
+    assert_eq!((counts(&workdir), &workdir.json("s.json")["cut_short"]), (vec![5, 5], &json!([])));
+
+    let (live, address) = listen(&workdir, "tcp", &options);
+    let _ahead = connect(&address, rows(122..132));
+    live.counts(RECORDS, 34);
+    live.counts(CLOCK, 111);
+    let _behind = connect(&address, rows(112..122));
+    await_counts(&workdir, &[5, 5, 10, 10]);
+    stop(live, &["44 records in"]);
+    assert_eq!(workdir.json("s.json")["late"], 0);
+}
+
+#[test]
+fn kept_windows_come_out_even_if_no_sender_comes_back() {
+    // On a very slow machine the first run closes the window, which must then not come out again.
+    let workdir = workdir("idle = '100ms'", "size = '1s'");
+    let options = format!("{WATCHED} --checkpoint state");
+    let (live, address) = listen(&workdir, "tcp", &options);
+    connect(&address, rows(100..101));
+    live.counts(RECORDS, 1);
+    stop(live, &[]);
+    let (live, _) = listen(&workdir, "tcp", &options);
+    await_counts(&workdir, &[1]);
+    stop(live, &["1 records in"]);
+}
+
+#[test]
 fn the_last_window_of_a_silent_pipe_comes_out_in_every_format() {
     let workdir = workdir("idle = '100ms'", "size = '100ms'");
     workdir.write("copy.toml", "[input]\nfields = { ts = 'timestamp[s]' }").write("in.csv", "ts\n100\n");
