@@ -51,8 +51,7 @@ fn work(worker: &mut Worker, text: &str, options: &Options) -> Result<Vec<Batch>
     let (mut input, probe) = worker.dataflow(|scope| {
         let (input, rows) = scope.new_input::<Vec<Batch>>();
         let events = rows.exchange_by(query.input(), ["key"])?.query(stream);
-        let seen = Inspect::<_, Vec<_>>::inspect(events, move |event| _ = sender.send(event.clone()));
-        Result::Ok((input, seen.probe().0))
+        Result::Ok((input, events.inspect(move |event| _ = sender.send(event.clone())).probe().0))
     })?;
 
     let lines: Vec<_> = text.lines().skip(1).collect();

@@ -36,9 +36,7 @@ fn run_until(mode: Mode, engines: Vec<Engine<u32, u32>>) -> Vec<Control> {
         let (sender, results) = mpsc::channel();
         let (mut input, probe) = worker.dataflow::<u32, _, _>(|scope| {
             let (input, batches) = scope.new_input::<Vec<Vec<u32>>>();
-            let seen =
-                Inspect::<_, Vec<_>>::inspect(batches.process(engine), move |sums| _ = sender.send(sums.clone()));
-            (input, seen.probe().0)
+            (input, batches.process(engine).inspect(move |sums| _ = sender.send(sums.clone())).probe().0)
         });
         let mut is_satisfied = false;
         let mut sent = 0;
