@@ -10,10 +10,11 @@ use super::link::Link;
 use super::{Block, Broker, Consumer, Fault, Place};
 use crate::io::limits::brokers::{BACKLOG_EVERY, BLOCKS};
 
-/// Blocks come full, each with the time of the place after it, and go back empty.
+/// Blocks come each with the time of the place after it, and the run makes room for another as it begins each.
+/// They are not used again, since in time every one would have the size of the largest.
 pub struct Channels {
     pub full: Receiver<io::Result<(Block, u64)>>,
-    pub empty: Sender<Block>,
+    pub room: Sender<()>,
 }
 
 /// What the thread and the run tell each other.
@@ -70,28 +71,28 @@ impl Fetcher {
         fetcher.count(consumer.backlog()?);
         let link = Link::new(fetcher.broker.name(), consumer, warn);
         let (filled, full) = channel();
-        let (empty, emptied) = channel();
-        (0..BLOCKS).for_each(|_| drop(empty.send(Block::default())));
+        let (room, places) = channel();
+        (0..BLOCKS).for_each(|_| _ = room.send(()));
         let fetch = move || {
-            if let Err(cause) = fetcher.run(link, &emptied, &filled) {
+            if let Err(cause) = fetcher.run(link, &places, &filled) {
                 let _ = filled.send(Err(cause));
             }
         };
         std::thread::Builder::new().name("ringmill-consumer".into()).spawn(fetch)?;
-        Ok(Channels { full, empty })
+        Ok(Channels { full, room })
     }
 
     /// Returns when the run has ended.
     fn run(
         mut self,
         mut link: Link<Box<dyn Consumer>>,
-        emptied: &Receiver<Block>,
+        places: &Receiver<()>,
         filled: &Sender<io::Result<(Block, u64)>>,
     ) -> io::Result<()> {
         let mut spare = None;
         loop {
-            let mut block = match spare.take().map_or_else(|| emptied.recv_timeout(BACKLOG_EVERY), Ok) {
-                Ok(block) => Some(block),
+            let mut block = match spare.take().map_or_else(|| places.recv_timeout(BACKLOG_EVERY), Ok) {
+                Ok(()) => Some(Block::default()),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             };
@@ -108,7 +109,7 @@ impl Fetcher {
                 Some(block) if done.is_some() && !block.ends.is_empty() => {
                     _ = filled.send(Ok((block, self.place.time)))
                 }
-                unused => spare = unused,
+                unused => spare = unused.map(drop),
             }
         }
     }
@@ -121,7 +122,6 @@ impl Fetcher {
             self.count(consumer.backlog()?);
         }
         let Some(block) = block else { return Ok(()) };
-        block.clear();
         consumer.receive(block, &mut self.place)?;
         if !block.ends.is_empty() {
             self.received += block.ends.len() as u64;

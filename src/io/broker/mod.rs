@@ -108,12 +108,6 @@ impl Block {
     fn is_full(&self) -> bool {
         self.bytes.len() + size_of_val(&self.ends[..]) >= crate::io::limits::brokers::BLOCK_BYTES
     }
-
-    fn clear(&mut self) {
-        self.bytes.clear();
-        self.ends.clear();
-        self.expired = 0;
-    }
 }
 
 /// Results to publish. The two numbers together are its id.

@@ -149,7 +149,8 @@ impl Cursor {
         self.counts.publish();
         self.place.time = time;
         self.index = 0;
-        let _ = channels.empty.send(std::mem::replace(&mut self.block, block));
+        self.block = block;
+        let _ = channels.room.send(());
         Ok(None)
     }
 
