@@ -126,3 +126,25 @@ fn fingerprints(decoder: &mut Decoder) -> Result<Vec<Fingerprint>> {
     };
     (0..count).map(fingerprint).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The run had read three messages, and was stopped while the broker would take only the first of three windows.
+    #[test]
+    fn a_checkpoint_of_the_second_format_opens_whole() {
+        let bytes = include_bytes!("../../../../tests/fixtures/checkpoint-format-2/broker");
+        let saved = Saved::from_bytes(bytes).unwrap();
+        let place = saved.place.as_ref().unwrap();
+        assert_eq!((&*place.stream, place.next, place.left), ("in in the stream IN", 4, 0));
+        let [(role, unsent)] = &saved.outboxes[..] else { panic!("the run had one output") };
+        assert_eq!((&**role, unsent.first, unsent.payloads.len()), ("the output", 1, 3));
+        for (payload, total) in unsent.payloads.iter().zip([1, 2, 4]) {
+            assert_eq!(serde_json::from_slice::<serde_json::Value>(payload).unwrap()["total"], total);
+        }
+        let counts = crate::table::Snapshot::from_bytes(&saved.position.state).unwrap().counts();
+        assert_eq!((counts.rows_in, counts.rows_out, saved.position.totals.records_in), (4, 3, 4));
+        assert!(saved.to_bytes() == bytes);
+    }
+}
