@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use clap_lex::OsStrExt;
+
 use crate::error::{ensure, error};
 use crate::{Error, Result};
 
@@ -34,7 +36,7 @@ impl Named {
 }
 
 fn after_name(value: &Path, name: &str) -> Option<PathBuf> {
-    value.to_str()?.strip_prefix(&format!("{name}=")).map(PathBuf::from) // LEX
+    value.as_os_str().strip_prefix(&format!("{name}=")).map(PathBuf::from)
 }
 
 fn too_many(option: &str, values: [&Path; 2], names: &[&str], kind: &str) -> Error {

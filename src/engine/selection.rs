@@ -30,9 +30,8 @@ pub enum Demand {
 impl Demand {
     /// What a pipeline asks for, if the CPU back end cannot run it.
     pub fn of_stages(chain: &Chain) -> Option<Self> {
-        let (index, stage) =
-            chain.stages.iter().enumerate().find(|(_, stage)| stage.plan.twin.is_none() && !cfg!(feature = "jit"))?;
-        Some(Self::Stage(format!("stage {} ({})", index + 1, stage.name)))
+        let stage = chain.stages.iter().find(|stage| stage.plan.twin.is_none() && !cfg!(feature = "jit"))?;
+        Some(Self::Stage(format!("stage {} ({})", stage.number + 1, stage.name)))
     }
 }
 

@@ -50,15 +50,7 @@ fn variable(name: &str) -> Option<String> {
 
 /// Undoes the escapes of a URL, and leaves any other `%` as it is.
 fn unescape(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let digits = part.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        let byte = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend(&part.as_bytes()[if byte.is_some() { 2 } else { 0 }..]);
-    }
-    String::from_utf8_lossy(&bytes).into()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into()
 }
 
 /// The scheme, any login, and the rest.
