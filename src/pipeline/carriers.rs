@@ -59,7 +59,7 @@ impl Carriers {
                 continue;
             }
             let history_bytes = stage.plan.history * stage.input.record_bytes();
-            check_room(index, history_bytes)?;
+            check_room(stage.number, history_bytes)?;
             let cargo = match resumed.map(|all| &all[index]) {
                 Some(carried) => Cargo {
                     history: carried.packed_history(stage.input.element()),

@@ -75,11 +75,11 @@ impl Executor {
         let steps = stages.map(|(index, ((stage, window), twin))| {
             let in_place = index == 0 && window.lead == layout.host_lead();
             let bytes = if in_place { 0 } else { (window.lead + window.capacity).max(1) * stage.input.record_bytes() };
-            check_room(index, bytes)?;
+            check_room(stage.number, bytes)?;
             if stage.plan.twin.is_none() {
                 let words = [&stage.plan.scratch, &stage.plan.atomics].into_iter().flatten();
                 let words = words.map(|words| words(window.redo + window.capacity)).fold(0, usize::saturating_add);
-                check_room(index, words.saturating_mul(4))?;
+                check_room(stage.number, words.saturating_mul(4))?;
             }
             let in_header = |words: Range<usize>| layout.live_at() + 4 * words.start..layout.live_at() + 4 * words.end;
             let live_bytes = layout.chain.live_span(index).map(in_header);

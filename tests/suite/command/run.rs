@@ -121,5 +121,6 @@ fn wgsl_from_a_file_runs_across_switches() {
         [1000, 334, 10, 3]
     );
     assert_eq!(["backend", "mode"].map(|key| stats[key].as_str().unwrap()), ["gpu", "per-batch"]);
-    workdir.fails("run --backend cpu p.toml -i in.u32 -o out.u32", 1, &["p.toml:2:6", "needs an adapter"]);
+    workdir.succeeds("run --backend cpu p.toml -i in.u32 -o cpu.u32");
+    assert_eq!(workdir.read::<u32>("cpu.u32"), workdir.read::<u32>("out.u32"));
 }
