@@ -100,8 +100,7 @@ fn every_output_says_when_the_plan_is_another_gpus() {
     workdir.fails(&format!("check {SIGNAL} --like h100"), 0, lowered);
     workdir.fails(&format!("run {SIGNAL} --like h200"), 2, &["h100, desktop, integrated, small"]);
 
-    let bench =
-        "bench --like h100 --workload scale --mode persistent,per-batch,floor --batch-bytes 64,128 --seconds 0.01 --repeats 1";
+    let bench = "bench --like h100 --workload scale --mode persistent,per-batch,floor --batch-bytes 64,128 --seconds 0.01 --repeats 1";
     assert!(workdir.succeeds(&format!("{bench} --json r.json --csv r.csv --html r.html --svg r.svg")).contains(plan));
     assert_eq!(workdir.json("r.json")["device"]["like"], "h100");
     for report in ["r.csv", "r.html", "r.svg"] {
