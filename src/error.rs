@@ -120,6 +120,12 @@ impl Error {
         self
     }
 
+    /// Without the excerpt.
+    #[cfg(feature = "table")]
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub(crate) fn excerpt(&self) -> Option<&Excerpt> {
         self.0.excerpt.as_ref()
     }

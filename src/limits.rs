@@ -85,6 +85,9 @@ mod table {
     /// Parsing and checking recurse, so they get a stack of their own, which these limits fit even unoptimised.
     pub const SQL_STACK_BYTES: usize = 64 << 20;
     pub const MAX_SQL_TERMS: usize = 1000;
+    pub const MAX_STATEMENT_TERMS: usize = 4000;
+    /// Each reading of a source has an engine, with its rings and threads.
+    pub const MAX_SCANS: usize = 16;
     pub const MAX_SQL_NESTING: usize = 64;
     /// Room for a list of 100,000 constants, each of which takes about 1 KB to parse.
     pub const MAX_SQL_BYTES: usize = 1 << 20;

@@ -105,7 +105,7 @@ impl Events {
     fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Rows(rows) => self.rows.push(rows.to_arrow()?),
-            Event::Late(rows) => self.late.push(rows.to_arrow()?),
+            Event::Late(rows) | Event::LateFrom { rows, .. } => self.late.push(rows.to_arrow()?),
             Event::Bad(row) => self.set_aside(self.placed(&row), row.out_of_order)?,
         }
         Ok(())

@@ -3,35 +3,33 @@
 use std::time::Duration;
 
 use super::stage::{QueryStage, strings};
-use super::{Batch, Lookup, Schema, Window};
+use super::{Batch, Lookup, Source, Window};
+use crate::limits::DEFAULT_MAX_GROUPS;
 
 /// Collects the stages of a [`Query`](super::Query).
 #[derive(Clone)]
 #[must_use]
 pub struct QueryBuilder {
-    pub(super) input: Schema,
-    pub(super) time: Option<String>,
-    pub(super) lateness: Option<Duration>,
-    pub(super) valid: Option<String>,
+    pub(super) source: Source,
     pub(super) stages: Vec<QueryStage>,
 }
 
 impl QueryBuilder {
     /// The timestamp field that holds each row's event time. A row without one is a bad row.
     pub fn time(self, field: impl Into<String>) -> Self {
-        Self { time: Some(field.into()), ..self }
+        Self { source: self.source.time(field), ..self }
     }
 
     /// A row is late, and joins no window, if its time is more than this before the greatest of all earlier rows.
     /// With [`Duration::MAX`] none is, and windows close at the end. Without this, a row out of order is a bad row.
     pub fn lateness(self, lateness: Duration) -> Self {
-        Self { lateness: Some(lateness), ..self }
+        Self { source: self.source.lateness(lateness), ..self }
     }
 
     /// An SQL test of each input row, judged before lateness. A row for which it is not true is a bad row, and its
     /// time makes no other row late. This test alone can call `now()`.
     pub fn valid(self, test: impl Into<String>) -> Self {
-        Self { valid: Some(test.into()), ..self }
+        Self { source: self.source.valid(test), ..self }
     }
 
     fn stage(mut self, stage: QueryStage) -> Self {
@@ -67,5 +65,31 @@ impl QueryBuilder {
     /// Aggregates by key and window. To a later window, a result's time is its window's last instant.
     pub fn window(self, window: Window) -> Self {
         self.stage(QueryStage::Window(window))
+    }
+}
+
+/// Collects the sources of a statement; see [`Query::sql`](super::Query::sql).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SqlBuilder {
+    pub(super) statement: String,
+    pub(super) sources: Vec<Source>,
+    pub(super) max_groups: usize,
+}
+
+impl SqlBuilder {
+    pub(super) fn new(statement: String) -> Self {
+        Self { statement, sources: Vec::new(), max_groups: DEFAULT_MAX_GROUPS }
+    }
+
+    /// Adds a table that the statement can read. Sources are numbered from 0, in the order in which they are added.
+    pub fn source(mut self, source: Source) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    /// The most groups or rows that any one window, join or `OVER` may hold at once, by default 2²⁴. One more is an error.
+    pub fn max_groups(self, groups: usize) -> Self {
+        Self { max_groups: groups, ..self }
     }
 }

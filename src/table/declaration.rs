@@ -3,11 +3,12 @@
 //! Snapshots store this text and compare it, so its wording must never change.
 
 use super::stage::{Extent, QueryStage};
-use super::{Batch, Lookup, QueryBuilder, Schema, Window};
+use super::{Batch, Lookup, QueryBuilder, Schema, Source, Window};
 use crate::Result;
 use crate::engine::stored::{Decoder, Encoder};
 use crate::error::error;
 
+const STATEMENT: &str = "statement";
 const TABLE: &str = "lookup table of stage";
 
 /// The name of each part, and what it is.
@@ -16,10 +17,7 @@ pub struct Declaration(Vec<(String, String)>);
 
 impl Declaration {
     pub fn of(builder: &QueryBuilder) -> Self {
-        let mut parts = vec![("input".into(), fields(&builder.input))];
-        parts.extend(builder.time.as_ref().map(|time| ("`time`".into(), quoted(time))));
-        parts.extend(builder.lateness.map(|lateness| ("`lateness`".into(), length(Extent::Time(lateness)))));
-        parts.extend(builder.valid.as_ref().map(|test| ("`valid`".into(), quoted(test.trim()))));
+        let mut parts = source_parts(&builder.source, "");
         for (stage, number) in builder.stages.iter().zip(1..) {
             parts.push((format!("stage {number}"), format!("{} {}", stage.name(), settings(stage))));
             if let QueryStage::Lookup(Lookup { table, .. }) = stage {
@@ -31,6 +29,18 @@ impl Declaration {
             }
         }
         Self(parts)
+    }
+
+    /// White space between the statement's words does not count.
+    pub fn of_statement(words: &str, sources: &[Source]) -> Self {
+        let names: Vec<String> = sources.iter().map(|source| source.name.clone()).collect();
+        let mut parts = vec![(STATEMENT.into(), quoted(words)), ("list of sources".into(), list(&names))];
+        parts.extend(sources.iter().flat_map(|source| source_parts(source, &format!(" of {}", quoted(&source.name)))));
+        Self(parts)
+    }
+
+    pub fn is_statement(&self) -> bool {
+        self.0[0].0 == STATEMENT
     }
 
     /// Keeps only the fields of each lookup table.
@@ -68,6 +78,16 @@ impl Declaration {
             ))
         })
     }
+}
+
+fn source_parts(source: &Source, whose: &str) -> Vec<(String, String)> {
+    let parts = [
+        ("input", Some(fields(&source.schema))),
+        ("`time`", source.time.as_deref().map(quoted)),
+        ("`lateness`", source.lateness.map(|lateness| length(Extent::Time(lateness)))),
+        ("`valid`", source.valid.as_ref().map(|test| quoted(test.trim()))),
+    ];
+    parts.into_iter().filter_map(|(name, what)| Some((format!("{name}{whose}"), what?))).collect()
 }
 
 fn quoted(text: &str) -> String {

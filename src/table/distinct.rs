@@ -25,6 +25,10 @@ impl<T: Clone + Eq + Hash> Distinct<T> {
             self.items.len() - 1
         })
     }
+
+    pub fn position(&self, item: &T) -> Option<usize> {
+        self.places.get(item).copied()
+    }
 }
 
 impl<T> std::ops::Deref for Distinct<T> {

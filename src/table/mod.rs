@@ -1,4 +1,4 @@
-//! Streams of rows: SQL filters and projections, look-ups, and keyed windows.
+//! Streams of rows, through a statement of [SQL](Query::sql) or through stages: filters, look-ups, windows and joins.
 //!
 //! ```
 //! use std::time::Duration;
@@ -28,27 +28,35 @@ pub(crate) mod arrow;
 mod batch;
 mod builder;
 mod bytes;
+mod chain;
 mod column;
 mod compile;
 mod declaration;
 mod distinct;
+mod explanation;
 mod kernel;
 mod program;
 mod query;
+mod relation;
 mod schema;
+mod scope;
 mod segment;
+mod source;
 mod sql;
 mod stage;
+mod statement;
+mod step;
 mod stream;
 mod validity;
 mod window;
 
 pub use batch::Batch;
-pub use builder::QueryBuilder;
+pub use builder::{QueryBuilder, SqlBuilder};
 pub use column::{Column, Value};
 pub(crate) use column::{Texts, Values};
 pub use query::Query;
 pub use schema::{Field, Schema, Type};
+pub use source::Source;
 pub use stage::{Lookup, Window};
 pub(crate) use stream::{Arrivals, ReferenceStream, SenderClocks, SenderId};
 pub use stream::{BadRow, Counts, Event, Snapshot, Stream};

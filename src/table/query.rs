@@ -1,84 +1,139 @@
-//! A checked chain of table stages.
+//! A checked query.
 
 use std::sync::Arc;
 
-use super::compile::{Compiled, compile};
+use super::compile::Plan;
 use super::kernel::Precision;
-use super::{QueryBuilder, Schema};
+use super::{QueryBuilder, Schema, Source, SqlBuilder, chain, statement};
 use crate::Result;
 use crate::error::error;
 use crate::limits::SQL_STACK_BYTES;
 
-/// Stages that turn a stream of rows into another. It holds no stream state, is cheap to clone, and can open
-/// many streams.
+/// Stages, or a statement, that turn streams of rows into another. It holds no stream state, is cheap to clone, and can
+/// open many streams.
 #[derive(Clone)]
 pub struct Query {
-    pub(super) compiled: Arc<Compiled>,
+    pub(super) plan: Arc<Plan>,
 }
 
 impl Query {
-    /// Starts a query over rows of this schema.
+    /// Starts a query of stages, over rows of this schema.
     pub fn builder(input: &Schema) -> QueryBuilder {
-        QueryBuilder { input: input.clone(), time: None, lateness: None, valid: None, stages: Vec::new() }
+        QueryBuilder { source: Source::new("input", input), stages: Vec::new() }
     }
 
-    /// The schema of what goes in.
+    /// Starts a query that is one `SELECT`. `docs/sql.md` has the rules.
+    ///
+    /// ```
+    /// use ringmill::Options;
+    /// use ringmill::table::{Batch, Column, Query, Schema, Source, Type, Value};
+    ///
+    /// let schema = Schema::new([("ts", Type::Timestamp), ("price", Type::F32)]);
+    /// let query = Query::sql("SELECT max(price) FROM TUMBLE(trades, ts, INTERVAL 1 MINUTE) GROUP BY window_start")
+    ///     .source(Source::new("trades", &schema).time("ts"))
+    ///     .build()?;
+    ///
+    /// let rows = Batch::new(&schema, [Column::timestamps(vec![0, 1]), Column::from(vec![2.0f32, 3.0])])?;
+    /// assert_eq!(query.open(&Options::new())?.collect([rows])?.row(0), [Value::F32(3.0)]);
+    /// # Ok::<(), ringmill::Error>(())
+    /// ```
+    pub fn sql(statement: impl Into<String>) -> SqlBuilder {
+        SqlBuilder::new(statement.into())
+    }
+
+    /// The schema of what goes in: the first source's, if there are several.
     pub fn input(&self) -> &Schema {
-        &self.compiled.input
+        &self.plan.sources[0].input
+    }
+
+    /// The name and schema of each source, in order. A query of stages has one, called `input`.
+    pub fn sources(&self) -> impl ExactSizeIterator<Item = (&str, &Schema)> {
+        self.plan.sources.iter().map(|source| (source.name.as_str(), &source.input))
     }
 
     /// The schema of what comes out.
     pub fn output(&self) -> &Schema {
-        &self.compiled.output
+        &self.plan.output
     }
 
-    /// A line for each stage, to show to a person: where it runs, and the columns that it gives.
+    /// A line for each stage or part of the statement, to show to a person: where it runs, and what it gives.
     pub fn explain(&self) -> Vec<String> {
-        self.compiled.explanation.clone()
+        self.plan.explanation.clone()
     }
 
-    pub(crate) fn has_event_time(&self) -> bool {
-        self.compiled.time.is_some()
+    /// A warning for each part whose state grows for as long as the input lasts.
+    pub fn notes(&self) -> &[String] {
+        &self.plan.notes
     }
 
-    pub(crate) fn has_windows_of_time(&self) -> bool {
-        self.compiled.closes_by_time()
+    pub(crate) fn has_event_time(&self, source: usize) -> bool {
+        self.plan.sources[source].time.is_some()
     }
 
-    /// The kernel alone, whose records are the rows as they cross the bus.
+    /// Whether any result waits for this source's clock.
+    pub(crate) fn has_windows_of_time(&self, source: usize) -> bool {
+        self.plan.sources[source].closes_by_time
+    }
+
+    /// Which of a source's columns the results depend on.
+    pub(crate) fn reads(&self, source: usize) -> Vec<bool> {
+        let own = &self.plan.sources[source];
+        let columns = own.input.fields().len();
+        let scanned = self.plan.scans_of(source).map(|(_, scan)| scan.segment.reads(columns));
+        let readers: Vec<_> = scanned.chain(own.valid.iter().map(|valid| valid.reads(columns))).collect();
+        (0..columns).map(|column| own.time == Some(column) || readers.iter().any(|reads| reads[column])).collect()
+    }
+
+    /// How many kernels read its sources.
+    pub(crate) fn scans(&self) -> usize {
+        self.plan.scans.len()
+    }
+
+    /// The first kernel alone, whose records are the rows as they cross the bus.
     pub(crate) fn pipeline(&self) -> Result<crate::Pipeline<u8, u8>> {
-        self.compiled.kernel.pipeline(Precision::Doubles, 0)
+        self.plan.scans[0].kernel.pipeline(Precision::Doubles, 0)
     }
 
     /// The same as a device without `f64` gets it.
     #[cfg(test)]
     pub(crate) fn pipeline_without_f64(&self) -> Result<crate::Pipeline<u8, u8>> {
-        assert!(!self.compiled.kernel.device.needs_doubles(), "such a device refuses {self:?}");
-        self.compiled.kernel.pipeline(Precision::Singles, 0)
+        let kernel = &self.plan.scans[0].kernel;
+        assert!(!kernel.device.needs_doubles(), "such a device refuses {self:?}");
+        kernel.pipeline(Precision::Singles, 0)
     }
 
-    /// The generated stage, as a device with `f64` gets it.
+    /// The first kernel's generated stage, as a device with `f64` gets it.
     pub(crate) fn wgsl(&self) -> Result<String> {
         Ok(self.pipeline()?.chain.stages[0].plan.wgsl.to_string())
+    }
+
+    fn compiled(compile: impl FnOnce() -> Result<Plan> + Send) -> Result<Self> {
+        std::thread::scope(|scope| {
+            let compiler = std::thread::Builder::new().stack_size(SQL_STACK_BYTES).spawn_scoped(scope, compile);
+            let compiler = compiler
+                .map_err(|cause| error!(Unsupported, "cannot start a thread to parse SQL: {cause}").caused_by(cause))?;
+            let plan = compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            Ok(Self { plan: Arc::new(plan) })
+        })
     }
 }
 
 impl std::fmt::Debug for Query {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Query").field(&self.compiled.explanation).finish()
+        f.debug_tuple("Query").field(&self.plan.explanation).finish()
     }
 }
 
 impl QueryBuilder {
     /// Checks every stage's SQL and types. Needs no device.
     pub fn build(self) -> Result<Query> {
-        std::thread::scope(|scope| {
-            let compiler =
-                std::thread::Builder::new().stack_size(SQL_STACK_BYTES).spawn_scoped(scope, || compile(&self));
-            let compiler = compiler
-                .map_err(|cause| error!(Unsupported, "cannot start a thread to parse SQL: {cause}").caused_by(cause))?;
-            let compiled = compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Query { compiled: Arc::new(compiled) })
-        })
+        Query::compiled(|| chain::compile(&self))
+    }
+}
+
+impl SqlBuilder {
+    /// Checks the statement and its types. Needs no device.
+    pub fn build(self) -> Result<Query> {
+        Query::compiled(|| statement::compile(&self))
     }
 }

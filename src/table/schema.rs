@@ -77,6 +77,12 @@ impl Schema {
         &self.fields
     }
 
+    /// Each name and type, to show to a person.
+    pub(super) fn listed(&self) -> String {
+        let fields: Vec<_> = self.fields.iter().map(|field| format!("{} {}", field.name, field.ty)).collect();
+        fields.join(", ")
+    }
+
     /// The place of the field with this name, or else of the first with that name in another case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let names = || self.fields.iter().map(|field| &field.name);

@@ -1,4 +1,4 @@
-//! The stages between two windows, fused into one program.
+//! The filters, lookups and projections between two steps, fused into one program.
 
 use super::program::{Evaluation, FIRST_FAULT, Id, NULL, Program, RangeTest, Selection, State, VALID, Vector};
 use super::window::Grouping;
@@ -26,7 +26,7 @@ pub struct Segment {
     pub program: Program,
     pub tests: Vec<RowTest>,
     pub outputs: Vec<Id>,
-    /// Absent from the last segment only.
+    /// Present if the segment is a kernel that groups its rows.
     pub grouping: Option<Grouping>,
 }
 
@@ -45,6 +45,11 @@ impl Segment {
     /// The nodes that decide a row's verdict and its outputs.
     pub fn roots(&self) -> Vec<Id> {
         self.tests.iter().map(|test| test.node()).chain(self.outputs.iter().copied()).collect()
+    }
+
+    /// Which of its first inputs it reads.
+    pub fn reads(&self, inputs: usize) -> Vec<bool> {
+        self.program.inputs_behind(&self.roots(), inputs)
     }
 
     /// Takes rows through the tests and then the outputs, and computes each only for the rows that are left.

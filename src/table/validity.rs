@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::program::{Constant, Evaluation, FIRST_FAULT, Id, Op, Program, Selection, State, VALID, Vector};
-use super::sql::{Binder, Scope};
+use super::scope::Scope;
+use super::sql::Binder;
 use super::{Batch, Schema, Type};
 use crate::Result;
 
@@ -34,6 +35,11 @@ impl Validity {
         let results = evaluation.get(self.test);
         let fails = |&row: &usize| results.state(row) != VALID || results.ints()[row] == 0;
         all.iter().filter(fails).map(|row| (row, results.state(row))).collect()
+    }
+
+    /// Which of the input's columns it reads.
+    pub fn reads(&self, columns: usize) -> Vec<bool> {
+        self.program.inputs_behind(&[self.test], columns)
     }
 
     pub fn reason(&self, state: State) -> String {

@@ -49,11 +49,11 @@ impl Job<i64> for Stream {
     }
 
     fn check(&self, batch: &Batch) -> Result<()> {
-        self.check_schema(batch)
+        self.check_batch(0, batch)
     }
 
     fn send(&mut self, time: &i64, batch: &Batch, sent: &mut usize) -> Result<bool> {
-        self.try_send_at(*time, batch, sent)
+        self.try_send_at(0, *time, batch, sent)
     }
 
     fn receive(&mut self, give: &mut dyn FnMut(Event)) -> Result<bool> {

@@ -104,7 +104,9 @@ impl TableOutputs {
     pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Rows(rows) => self.open().and_then(|()| self.results.write(&rows)),
-            Event::Late(rows) => self.late.as_mut().map_or(Ok(()), |late| late.write(&rows)),
+            Event::Late(rows) | Event::LateFrom { rows, .. } => {
+                self.late.as_mut().map_or(Ok(()), |late| late.write(&rows))
+            }
             Event::Bad(row) => {
                 let bad = self.placed(&row);
                 let earlier = self.waiting.partition_point(|waiting| waiting.place < bad.place);

@@ -29,8 +29,8 @@ impl LiveTime {
     pub fn new(query: &Query, reader: &Reader, idle: Option<Duration>) -> Self {
         let is_live = reader.is_live();
         let has_senders = reader.has_senders();
-        let can_idle = is_live && idle.is_some() && query.has_windows_of_time();
-        let has_clocks = can_idle || (has_senders && query.has_event_time());
+        let can_idle = is_live && idle.is_some() && query.has_windows_of_time(0);
+        let has_clocks = can_idle || (has_senders && query.has_event_time(0));
         Self {
             clocks: has_clocks.then(|| SenderClocks::new(idle, has_senders, Instant::now())),
             idle,
@@ -97,7 +97,7 @@ impl LiveTime {
         let now = Instant::now();
         clocks.join(arrivals.joined, now);
         if !rows.is_empty() {
-            stream.feed_from(rows, &arrivals.runs, clocks, now, &mut sink)?;
+            stream.feed_from(0, rows, &arrivals.runs, clocks, now, &mut sink)?;
         } else if self.waiting_since.is_none() {
             clocks.excuse_silence(now);
         }

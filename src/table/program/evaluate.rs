@@ -37,6 +37,18 @@ impl<'a> Evaluation<'a> {
         self.vectors[id].as_ref().expect("only nodes that were wanted are read")
     }
 
+    /// The values of these nodes, which are copied only where one is named twice.
+    pub fn into_vectors(mut self, ids: &[Id]) -> Vec<Vector> {
+        let mut uses = vec![0; self.vectors.len()];
+        ids.iter().for_each(|&id| uses[id] += 1);
+        let vector = |&id: &Id| {
+            uses[id] -= 1;
+            let vector = if uses[id] == 0 { self.vectors[id].take() } else { self.vectors[id].clone() };
+            vector.expect("only nodes that were wanted are read")
+        };
+        ids.iter().map(vector).collect()
+    }
+
     /// Computes the wanted nodes, asking for each input that they need.
     pub fn run(&mut self, wanted: &[Id], mut input: impl FnMut(usize) -> Vector) {
         // This is called for each output, so it must not go over the whole program.

@@ -231,6 +231,19 @@ impl Program {
         needed
     }
 
+    /// Marks those of the first inputs that `wanted` need.
+    pub fn inputs_behind(&self, wanted: &[Id], inputs: usize) -> Vec<bool> {
+        let mut is_read = vec![false; inputs];
+        for (node, _) in self.nodes.iter().zip(self.needed(wanted, |_| false)).filter(|(_, needed)| *needed) {
+            if let Op::Input(column) = node.op
+                && column < inputs
+            {
+                is_read[column] = true;
+            }
+        }
+        is_read
+    }
+
     /// Whether a node looks inside text. The kernel has only codes, which it can test for equality.
     pub fn reads_text(&self, id: Id) -> bool {
         let Node { op, args, ty } = &self.nodes[id];

@@ -25,6 +25,10 @@ pub const AGGREGATES: [&str; 13] = [
     "var_pop",
 ];
 
+pub fn is_aggregate(lowercase: &str) -> bool {
+    AGGREGATES.contains(&lowercase)
+}
+
 /// What a window's `select` asks of the rows before it.
 pub struct Aggregates {
     pub program: Program,
@@ -47,7 +51,8 @@ impl Binder<'_> {
                 format!("`{name}` aggregates rows: put it in a window's `select`, and not inside another aggregate");
             return Err(self.error_about(written, message));
         };
-        let mut before = Binder::new(&self.text, &mut aggregates.program, &aggregates.scope);
+        let mut before = Binder::within(&self.text, &mut aggregates.program, &aggregates.scope);
+        before.program.source.clone_from(&self.program.source);
         let (fold, id, ty) = before.folded(&name, args.first().copied(), filter)?;
         let held_as = aggregates.program.ty(id);
         let (finalizer, read_as) = match name.as_str() {

@@ -14,6 +14,12 @@ use crate::table::program::{Constant, Id, Op, TextOp};
 /// An `IN` with more constants than this looks them up in a hash table.
 const COMPARED_CONSTANTS: usize = 8;
 
+pub const SUBQUERY_ADVICE: &str = "a subquery can stand only in FROM or WITH: put it there, and JOIN it";
+
+pub fn is_subquery(expr: &Expr) -> bool {
+    matches!(expr, Expr::Subquery(_) | Expr::Exists { .. } | Expr::In { target: InTarget::Subquery(_), .. })
+}
+
 impl Binder<'_> {
     pub(super) fn bind_all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<Term>> {
         exprs.into_iter().map(|expr| self.bind(expr)).collect()
@@ -26,7 +32,10 @@ impl Binder<'_> {
 
     /// Long chains of operators are usual, so this frame is kept small and they do not count as nesting.
     pub(super) fn bind(&mut self, expr: &Expr) -> Result<Term> {
-        match expr {
+        if let Some(id) = self.scope.computed(expr) {
+            return Ok(self.term_of(id));
+        }
+        let term = match expr {
             Expr::BinaryOp { left, op, right } => {
                 let left = self.bind(left)?;
                 let right = self.bind(right)?;
@@ -39,7 +48,8 @@ impl Binder<'_> {
                 self.depth -= 1;
                 term
             }
-        }
+        };
+        term.map_err(|error| self.text.narrowed(error, expr))
     }
 
     #[inline(never)]
@@ -47,7 +57,7 @@ impl Binder<'_> {
         const PLAIN: CeilFloorKind = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
         match expr {
             Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => self.bind(inner),
-            Expr::Identifier(name) => self.column(name),
+            Expr::Identifier(name) => self.column(std::slice::from_ref(name)),
             Expr::Value(value) => self.literal(&value.value),
             Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
                 if let Expr::Value(value) = &**expr
@@ -133,25 +143,10 @@ impl Binder<'_> {
                 self.call_on("substring", &args)
             }
             Expr::Function(function) => self.function(function),
-            Expr::CompoundIdentifier(names) => {
-                Err(self.error_about(&names[0], "write a column's name alone, in double quotes if it has a dot in it"))
-            }
+            Expr::CompoundIdentifier(names) => self.column(names),
+            _ if is_subquery(expr) => Err(self.error(SUBQUERY_ADVICE)),
             _ => Err(self.error("part of this is SQL that Ringmill does not have: docs/tables.md lists what it has")),
         }
-    }
-
-    fn column(&mut self, name: &Ident) -> Result<Term> {
-        if let Some(id) = self.scope.find(&name.value) {
-            return Ok(Term { id, kind: Kind::Plain(self.program.ty(id)) });
-        }
-        let message = match &self.aggregates {
-            Some(aggregates) if aggregates.scope.find(&name.value).is_some() => {
-                format!("`{0}` differs from row to row: add it to `by`, or aggregate it, as in max({0})", name.value)
-            }
-            _ if name.quote_style.is_some() => format!("{}; text takes single quotes", self.scope.lacks(&name.value)),
-            _ => self.scope.lacks(&name.value),
-        };
-        Err(self.error_about(name, message))
     }
 
     fn is_among(&mut self, id: Id, items: &[Id]) -> Result<Term> {

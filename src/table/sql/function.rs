@@ -39,6 +39,14 @@ fn known_names() -> impl Iterator<Item = &'static str> {
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &Function) -> Result<Term> {
+        if let (Some(_), Some(name)) = (&function.over, function.name.0[0].as_ident()) {
+            let message = if self.text.is_statement() {
+                "OVER can stand only in the select list, QUALIFY or ORDER BY: filter on it with QUALIFY, or compute it in a subquery"
+            } else {
+                "a stage cannot have OVER: write the query as one SELECT, or use a `window` stage"
+            };
+            return Err(self.error_about(name, message));
+        }
         let has_no_arguments = !matches!(&function.args, FunctionArguments::List(list) if !list.args.is_empty());
         if has_no_arguments && CLOCKS.contains(&function.to_string().to_lowercase().as_str()) {
             let now = self.now.map(|id| Term { id, kind: Kind::Plain(Type::Timestamp) });
@@ -79,7 +87,9 @@ impl Binder<'_> {
                 .collect(),
         };
         let Some(args) = args.filter(|_| is_plain) else {
-            return Err(self.error_about(name, "a function takes plain arguments here; for OVER, use a `window` stage"));
+            return Err(
+                self.error_about(name, "a function takes plain arguments here: docs/tables.md says what each takes")
+            );
         };
         if is_aggregate {
             return self.aggregate(name, &args, function.filter.as_deref());

@@ -2,48 +2,53 @@
 
 mod aggregate;
 mod coerce;
+mod column;
 mod expression;
 mod function;
+mod grouper;
 mod literal;
 mod operator;
-mod scope;
+mod parsing;
+mod statement;
 mod time;
 
 pub use aggregate::Aggregates;
-pub use scope::Scope;
-
-use std::ops::Range;
-use std::sync::Arc;
+pub use grouper::Grouper;
+pub use statement::plan;
 
 use sqlparser::ast::{Expr, Ident, SelectItem, WildcardAdditionalOptions};
-use sqlparser::dialect::DuckDbDialect;
-use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, Tokenizer};
+use sqlparser::parser::Parser;
 
 use super::Type;
 use super::program::{Id, Op, Program};
-use crate::error::{Excerpt, ensure, error};
-use crate::limits::{MAX_SQL_BYTES, MAX_SQL_NESTING, MAX_SQL_TERMS};
+use super::scope::{Scope, nearest};
 use crate::{Error, Result};
 use coerce::{Kind, Term};
-use scope::nearest;
+use parsing::Text;
 
 /// Binds one piece of SQL.
 pub struct Binder<'a> {
     program: &'a mut Program,
     scope: &'a Scope,
-    text: Arc<str>,
+    text: Text,
     depth: usize,
     /// Present in a window's `select`.
     aggregates: Option<&'a mut Aggregates>,
     /// The wall clock, where the text may read it.
     now: Option<Id>,
+    /// What each alias that was met stands for; `None` while that is being worked out.
+    aliases: Vec<(&'a str, Option<Term>)>,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(text: &str, program: &'a mut Program, scope: &'a Scope) -> Self {
         program.source = text.trim().into();
-        Self { program, scope, text: text.into(), depth: 0, aggregates: None, now: None }
+        Self::within(&Text::expression(text), program, scope)
+    }
+
+    /// For parts of a text that has been parsed already.
+    fn within(text: &Text, program: &'a mut Program, scope: &'a Scope) -> Self {
+        Self { program, scope, text: text.clone(), depth: 0, aggregates: None, now: None, aliases: Vec::new() }
     }
 
     pub fn aggregating(self, aggregates: &'a mut Aggregates) -> Self {
@@ -56,14 +61,14 @@ impl<'a> Binder<'a> {
 
     /// The text as a condition.
     pub fn predicate(mut self) -> Result<Id> {
-        let expr = self.parse(Parser::parse_expr)?;
+        let expr = self.text.parse(Parser::parse_expr)?;
         let term = self.bind(&expr)?;
         self.condition(term)
     }
 
     /// The text as `expr`, `expr AS name` or `*`.
     pub fn columns(mut self) -> Result<Vec<(String, Id)>> {
-        let (name, expr) = match self.parse(Parser::parse_select_item)? {
+        let (name, expr) = match self.text.parse(Parser::parse_select_item)? {
             SelectItem::Wildcard(options) if options == WildcardAdditionalOptions::default() => {
                 return Ok(self.scope.columns().to_vec());
             }
@@ -76,72 +81,30 @@ impl<'a> Binder<'a> {
         Ok(vec![(name, self.stored(term)?)])
     }
 
-    fn parse<T>(&self, rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>) -> Result<T> {
-        ensure!(
-            self.text.len() <= MAX_SQL_BYTES,
-            Pipeline,
-            "an expression has at most {} MiB of text: use a lookup",
-            MAX_SQL_BYTES >> 20
-        );
-        let tokens = Tokenizer::new(&DuckDbDialect {}, &self.text)
-            .tokenize_with_location()
-            .map_err(|cause| self.error_at(self.offset(cause.location)..self.text.len(), cause.message))?;
-        let is_term = |token: &Token| {
-            !matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
-        };
-        if tokens.iter().filter(|token| is_term(&token.token)).count() > MAX_SQL_TERMS {
-            return Err(
-                self.error(format!("an expression has at most {MAX_SQL_TERMS} names and operators: use a lookup"))
-            );
-        }
-        let mut parser =
-            Parser::new(&DuckDbDialect {}).with_recursion_limit(MAX_SQL_NESTING).with_tokens_with_locations(tokens);
-        let parsed = rule(&mut parser).map_err(|cause| self.syntax_error(cause))?;
-        match parser.peek_token() {
-            rest if rest.token == Token::EOF => Ok(parsed),
-            rest => Err(self.error_at(
-                self.offset(rest.span.start)..self.offset(rest.span.end),
-                format!("the expression should end before `{rest}`: give each expression a string of its own"),
-            )),
-        }
+    /// Part of a statement, as a column.
+    fn value(&mut self, expr: &Expr) -> Result<Id> {
+        self.program.source = expr.to_string();
+        let term = self.bind(expr)?;
+        self.stored(term).map_err(|error| self.text.narrowed(error, expr))
     }
 
-    fn syntax_error(&self, cause: ParserError) -> Error {
-        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = cause else {
-            return self.too_deep();
-        };
-        let located = message.rsplit_once(" at Line: ").and_then(|(message, place)| {
-            let (line, column) = place.split_once(", Column: ")?;
-            Some((message, self.offset(Location::new(line.parse().ok()?, column.parse().ok()?))))
-        });
-        let (message, at) = located.unwrap_or((&message, self.text.len()));
-        let message =
-            message.replace("Expected:", "expected").replace("found: EOF", "found the end").replace("found:", "found");
-        self.error_at(at..(at + 1).min(self.text.len()), format!("this is not SQL: {message}"))
+    /// Part of a statement, as a condition.
+    fn test(&mut self, expr: &Expr) -> Result<Id> {
+        self.program.source = expr.to_string();
+        let term = self.bind(expr)?;
+        self.condition(term).map_err(|error| self.text.narrowed(error, expr))
     }
 
     fn too_deep(&self) -> Error {
-        self.error(format!("it is nested over {MAX_SQL_NESTING} deep: compute a part in an earlier `map`"))
-    }
-
-    fn offset(&self, location: Location) -> usize {
-        let line: usize =
-            self.text.split_inclusive('\n').take(location.line.saturating_sub(1) as usize).map(str::len).sum();
-        let column = self.text[line..].char_indices().nth(location.column.saturating_sub(1) as usize);
-        column.map_or(self.text.len(), |(at, _)| line + at)
-    }
-
-    fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Error {
-        let excerpt = Excerpt { origin: "SQL".into(), text: self.text.clone(), span, label: String::new() };
-        error!(Pipeline, "{}", message.into()).at(excerpt)
+        self.text.too_deep()
     }
 
     fn error(&self, message: impl Into<String>) -> Error {
-        self.error_at(0..self.text.len(), message)
+        self.text.error(message)
     }
 
     fn error_about(&self, name: &Ident, message: impl Into<String>) -> Error {
-        self.error_at(self.offset(name.span.start)..self.offset(name.span.end), message)
+        self.text.error_in(name.span, message)
     }
 
     fn node(&mut self, op: Op, args: &[Id], ty: Type) -> Term {

@@ -1,4 +1,4 @@
-//! A stream whose time is set from outside, and not by its rows. Nothing here waits.
+//! A stream whose time is set from outside, and not by its rows. Nothing here waits for a kernel that reads a source.
 
 use super::feeder::Clock;
 use super::{Sink, Stream};
@@ -11,12 +11,13 @@ impl Stream {
     }
 
     /// Sends what there is room for, from row `sent` on, and says whether that was the rest.
-    pub(crate) fn try_send_at(&mut self, time: i64, batch: &Batch, sent: &mut usize) -> Result<bool> {
+    pub(crate) fn try_send_at(&mut self, source: usize, time: i64, batch: &Batch, sent: &mut usize) -> Result<bool> {
         self.unless_ended(|stream| {
+            stream.share_mode()?;
             while !stream.is_full() {
-                *sent = stream.send_slot(batch, *sent, &mut Clock::At(time))?;
+                *sent = stream.send_slot(source, batch, *sent, &mut Clock::At(time))?;
                 if *sent == batch.len() {
-                    stream.collector.counts.batches += 1;
+                    stream.host.counts.batches += 1;
                     return Ok(true);
                 }
             }
@@ -36,9 +37,16 @@ impl Stream {
         Ok(false)
     }
 
-    /// The earliest time at which a window closes, if any does before the end.
+    /// The earliest time at which a step has rows to give, if any has before the end.
     pub(crate) fn next_closing(&self) -> Option<i64> {
-        let end = self.collector.host.windows.iter().filter_map(|windows| windows.next_end_in_time()).min()?;
-        (end + i128::from(self.query.compiled.lateness_nanos())).try_into().ok()
+        let steps = self.host.steps().zip(&self.query.plan.steps);
+        let closings = steps.filter_map(|(step, planned)| Some(step.next_due()? + i128::from(planned.lateness)));
+        closings.min()?.max(i64::MIN.into()).try_into().ok()
+    }
+
+    /// Closes what has ended by this time, in every source. No batch with an earlier one may be under way, or follow.
+    pub(crate) fn set_clock(&mut self, time: i64, sink: Sink) -> Result<()> {
+        let mut sources = self.query.plan.sources.iter().enumerate();
+        sources.try_for_each(|(number, source)| self.host.advance_source(number, source.clock(time), sink))
     }
 }

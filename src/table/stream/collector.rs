@@ -1,24 +1,26 @@
 //! The host's work after the kernel: turning a slot's records into events, in the order of the rows behind them.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::event::{BadRow, Counts, Event, Sink};
-use super::host::{HostStages, Progress};
+use super::event::{BadRow, Event, Sink};
+use super::host::Host;
 use super::pending::{PendingSlot, Refusal};
 use crate::Result;
-use crate::table::compile::Compiled;
+use crate::table::compile::{Compiled, SourcePlan, Target};
 use crate::table::kernel::packing::{RESULT, TAG_MASK, TAG_SHIFT, UNMATCHED, read_wide};
 use crate::table::program::{Data, Evaluation, FIRST_FAULT, Op, Selection, State, VALID, Vector};
 use crate::table::window::{Axis, Pane, Summary};
-use crate::table::{Batch, Column, Query, Value};
+use crate::table::{Batch, Column, Value};
 
-pub struct Collector {
-    pub compiled: Arc<Compiled>,
-    pub host: HostStages,
+/// Serves one slot of one kernel.
+pub struct Collector<'a> {
+    pub compiled: &'a Compiled,
+    pub source: &'a SourcePlan,
+    pub host: &'a mut Host,
     /// Whether the kernel's sums are `f64`.
     pub doubles: bool,
-    pub counts: Counts,
+    /// Several kernels may read the same rows. This is whether it is the first of them.
+    pub is_first: bool,
 }
 
 /// A bad row of a slot.
@@ -29,36 +31,22 @@ struct Failure {
     kept_before: u32,
 }
 
-impl Collector {
-    pub fn new(query: &Query) -> Self {
-        Self {
-            compiled: query.compiled.clone(),
-            host: HostStages::new(query),
-            doubles: true,
-            counts: Counts::default(),
-        }
-    }
-
-    pub fn rows_in_first_window(&self) -> u64 {
-        self.host.windows.first().map_or(0, |windows| windows.rows as u64)
-    }
-
-    pub fn finish(&mut self, sink: Sink) -> Result<()> {
-        self.host.advance(None, &mut self.counts, sink)
-    }
-
+impl Collector<'_> {
     pub fn collect(&mut self, slot: &PendingSlot, records: &[u32], sink: Sink) -> Result<()> {
+        if self.is_first {
+            self.host.reported.clear();
+        }
         let mut results = Vec::new();
         let mut failures = Vec::new();
         for record in records.chunks_exact(self.compiled.kernel.device.record_words) {
             let number = (record[0] & TAG_MASK) as usize;
             match (record[0] >> TAG_SHIFT) as State {
                 RESULT => results.push(record),
-                UNMATCHED => self.counts.unmatched += number as u64,
+                UNMATCHED => self.host.counts.unmatched += number as u64,
                 fault => failures.push(Failure { row: number, fault, kept_before: record[1] }),
             }
         }
-        match self.compiled.segments[0].grouping {
+        match self.compiled.segment.grouping {
             Some(_) => self.merge(slot, &results, failures, sink),
             None => self.assemble(slot, &results, failures, sink),
         }
@@ -66,11 +54,11 @@ impl Collector {
 
     /// The columns at the front of these records, with their texts in place of codes.
     fn returned(&self, slot: &PendingSlot, records: &[&[u32]]) -> Vec<Vector> {
-        let Compiled { kernel, segments, .. } = &*self.compiled;
+        let Compiled { kernel, segment, .. } = self.compiled;
         let fixed = &kernel.constants.texts;
         let columns = kernel.device.output.places.iter().zip(&kernel.returned).map(|(place, &id)| {
             let mut vector = place.read(records.iter().copied());
-            if segments[0].program.ty(id).is_text() {
+            if segment.program.ty(id).is_text() {
                 let texts = vector.ints().iter().enumerate().map(|(row, &code)| {
                     match (code as usize).checked_sub(fixed.len()) {
                         _ if vector.state(row) != VALID => &[][..],
@@ -85,7 +73,7 @@ impl Collector {
         columns.collect()
     }
 
-    /// With no window: completes the rows that the kernel kept with the columns that it never saw.
+    /// With no grouping: completes the rows that the kernel kept with the columns that it never saw.
     fn assemble(
         &mut self,
         slot: &PendingSlot,
@@ -93,8 +81,8 @@ impl Collector {
         mut failures: Vec<Failure>,
         sink: Sink,
     ) -> Result<()> {
-        let compiled = self.compiled.clone();
-        let segment = &compiled.segments[0];
+        let compiled = self.compiled;
+        let segment = &compiled.segment;
         let columns = slot.batch.columns();
         let kept = Selection::Listed(records.iter().map(|record| record[0]).collect());
         let copied = |id: usize| {
@@ -115,26 +103,37 @@ impl Collector {
         }
         self.in_order(slot, failures, sink, |own, span, _, sink| {
             let places = Selection::Listed(sound[within(&sound, span, |&place| kept.row(place as usize))].into());
+            if places.len() == 0 {
+                return Ok(());
+            }
+            if compiled.target != Target::Results {
+                let rows = Selection::Listed(places.iter().map(|place| kept.row(place) as u32).collect());
+                let outputs = segment.outputs.iter().map(|&id| match copied(id) {
+                    Some(column) => Vector::of(column, slot.rows.start, &rows),
+                    None => evaluation.get(id).take(&places),
+                });
+                return own.host.push(compiled.target, outputs.collect(), sink);
+            }
             let rows: Vec<usize> = places.iter().map(|place| slot.rows.start + kept.row(place)).collect();
             let outputs = segment.outputs.iter().map(|&id| match copied(id) {
                 Some(column) => column.take(&rows),
                 None => evaluation.get(id).to_column(segment.program.ty(id), &places),
             });
-            own.counts.rows_out += places.len() as u64;
-            if rows.is_empty() { Ok(()) } else { sink(Event::Rows(Batch::new(&compiled.output, outputs)?)) }
+            own.host.counts.rows_out += places.len() as u64;
+            sink(Event::Rows(Batch::new(&own.host.plan.output, outputs)?))
         })
     }
 
-    /// With a window: adds the partials to their groups, and closes the windows that the slot has ended.
+    /// With a grouping: adds the partials to their groups.
     fn merge(&mut self, slot: &PendingSlot, records: &[&[u32]], failures: Vec<Failure>, sink: Sink) -> Result<()> {
-        let compiled = self.compiled.clone();
+        let compiled = self.compiled;
         let keys = self.returned(slot, records);
         let device = &compiled.kernel.device;
         let keys = keys.iter().collect::<Vec<_>>();
         let doubles = self.doubles;
         let folded = compiled.kernel.returned[keys.len()..].iter();
         let sorted: Vec<_> = folded.map(|id| slot.texts.sorted.get(id)).collect();
-        let windows = &mut self.host.windows[0];
+        let windows = self.host.windows_at(compiled.target).expect("a kernel groups only for windows");
         let rows_before = windows.rows;
         let has_panes = windows.axis() != Axis::Whole;
         let panes = records.iter().map(|record| {
@@ -152,24 +151,15 @@ impl Collector {
 
         // Rows after a bad one are in no window that had ended before it, so they can be merged first.
         let rows_after = windows.rows;
-        let [mut greatest, greatest_after] = slot.greatest.unwrap_or([i64::MIN; 2]);
-        self.in_order(slot, failures, sink, |own, span, failure, sink| {
-            if failure.is_some() && slot.greatest.is_some() {
-                // A sender may be ahead of the clock.
-                let times = slot.times(&compiled, span).map(|(_, time)| time.min(greatest_after));
-                greatest = times.fold(greatest, i64::max);
-            }
-            let progress = match failure {
-                Some(failure) => {
-                    Progress { time: compiled.bound(greatest), rows: rows_before + i64::from(failure.kept_before) }
-                }
-                None => Progress { time: compiled.bound(greatest_after), rows: rows_after },
-            };
-            own.host.advance(Some(progress), &mut own.counts, sink)
+        self.in_order(slot, failures, sink, |own, _, failure, _| {
+            let windows = own.host.windows_at(compiled.target).expect("a kernel groups only for windows");
+            windows.rows = failure.map_or(rows_after, |failure| rows_before + i64::from(failure.kept_before));
+            Ok(())
         })
     }
 
-    /// Goes from one bad row to the next. `results` emits what a span of rows gives, up to the failure that ends it.
+    /// Goes from one bad row to the next. `results` hands on a span of rows, up to the failure that ends it, and the clock
+    /// is then moved as far as those rows take it.
     fn in_order(
         &mut self,
         slot: &PendingSlot,
@@ -178,32 +168,50 @@ impl Collector {
         mut results: impl FnMut(&mut Self, Range<usize>, Option<&Failure>, Sink) -> Result<()>,
     ) -> Result<()> {
         failures.sort_by_key(|failure| failure.row);
+        let [mut greatest, greatest_after] = slot.greatest.unwrap_or([i64::MIN; 2]);
         let mut start = 0;
         for failure in failures.iter().map(Some).chain([None]) {
             let span = start..failure.map_or(slot.rows.len(), |failure| failure.row);
-            let late = &slot.late[within(&slot.late, span.clone(), |&row| row)];
-            if !late.is_empty() {
-                self.counts.late += late.len() as u64;
-                sink(Event::Late(rows_of(slot, late)?))?;
-            }
             start = span.end;
-            results(self, span, failure, sink)?;
-            if let Some(failure) = failure {
-                self.counts.bad += 1;
+            self.report_late(slot, span.clone(), sink)?;
+            results(self, span.clone(), failure, sink)?;
+            if failure.is_none() {
+                greatest = greatest_after;
+            } else if slot.greatest.is_some() {
+                // A sender may be ahead of the clock.
+                let times = slot.times(self.source, span).map(|(_, time)| time.min(greatest_after));
+                greatest = times.fold(greatest, i64::max);
+            }
+            self.host.advance(self.compiled.target, self.source.clock(greatest), sink)?;
+            if let Some(failure) = failure
+                && self.host.reported.insert(failure.row)
+            {
+                self.host.counts.bad += 1;
                 sink(Event::Bad(self.bad_row(slot, failure)?))?;
             }
         }
         Ok(())
     }
 
+    fn report_late(&mut self, slot: &PendingSlot, span: Range<usize>, sink: Sink) -> Result<()> {
+        let late = &slot.late[within(&slot.late, span, |&row| row)];
+        if late.is_empty() || !self.is_first {
+            return Ok(());
+        }
+        self.host.counts.late += late.len() as u64;
+        let rows = rows_of(slot, late)?;
+        let source = self.compiled.source;
+        sink(if self.host.plan.sources.len() == 1 { Event::Late(rows) } else { Event::LateFrom { source, rows } })
+    }
+
     fn bad_row(&self, slot: &PendingSlot, failure: &Failure) -> Result<BadRow> {
         let values = rows_of(slot, &[failure.row])?;
         let refusal = slot.refused.binary_search_by_key(&failure.row, |refused| refused.0).ok();
         let refusal = refusal.map(|place| slot.refused[place].1);
-        let time = refusal.filter(|refusal| !matches!(refusal, Refusal::Invalid(_))).and(self.compiled.time);
+        let time = refusal.filter(|refusal| !matches!(refusal, Refusal::Invalid(_))).and(self.source.time);
         let reason = match refusal {
-            None => self.compiled.segments[0].program.reason(failure.fault).into(),
-            Some(Refusal::Invalid(state)) => self.compiled.valid.as_ref().expect("it refused the row").reason(state),
+            None => self.compiled.segment.program.reason(failure.fault).into(),
+            Some(Refusal::Invalid(state)) => self.source.valid.as_ref().expect("it refused the row").reason(state),
             Some(Refusal::NoTime) => "the event time is null: give the row a time".into(),
             Some(Refusal::OutOfOrder(greatest)) => format!(
                 "the row is out of order, after one of {}: set `lateness` to how far rows may lag, or to unbounded",
@@ -212,7 +220,8 @@ impl Collector {
         };
         let column = time.map(|column| values.schema().fields()[column].name.clone());
         let out_of_order = matches!(refusal, Some(Refusal::OutOfOrder(_)));
-        Ok(BadRow { row: slot.rows_before + failure.row as u64, values, column, reason, out_of_order })
+        let row = slot.rows_before + failure.row as u64;
+        Ok(BadRow { source: self.compiled.source, row, values, column, reason, out_of_order })
     }
 }
 

@@ -12,6 +12,14 @@ pub enum Event {
     Rows(Batch),
     /// Input rows that came too late to join a window.
     Late(Batch),
+    /// The same, from a query that has several sources.
+    #[non_exhaustive]
+    LateFrom {
+        /// The source's number.
+        source: usize,
+        /// The rows, as they were fed.
+        rows: Batch,
+    },
     /// A row that was left out. Return an error from the sink to stop here.
     Bad(BadRow),
 }
@@ -21,7 +29,9 @@ pub enum Event {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BadRow {
-    /// Its place among all rows fed, from 0.
+    /// The number of its source, which is 0 unless there are several.
+    pub source: usize,
+    /// Its place among all rows fed to that source, from 0.
     pub row: u64,
     /// The row itself.
     pub values: Batch,

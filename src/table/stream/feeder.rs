@@ -8,8 +8,8 @@ use std::time::Instant;
 use super::jumps::TimeJumps;
 use super::pending::{PendingSlot, Refusal};
 use super::senders::{SenderClocks, SenderId};
-use crate::table::compile::Compiled;
-use crate::table::{Batch, Query, Value, Values};
+use crate::table::compile::SourcePlan;
+use crate::table::{Batch, Value, Values, step};
 
 /// What rows are judged by, and what closes windows.
 pub enum Clock<'a> {
@@ -42,10 +42,11 @@ impl Judgement {
 }
 
 pub struct Feeder {
-    pub compiled: Arc<Compiled>,
+    pub source: Arc<SourcePlan>,
     pub rows: u64,
-    /// The stream's clock.
+    /// The source's clock, before lateness is taken from it.
     pub greatest: i64,
+    pub has_ended: bool,
     /// The notes that nobody has taken yet.
     pub notes: Vec<String>,
     jumps: TimeJumps,
@@ -53,22 +54,28 @@ pub struct Feeder {
 }
 
 impl Feeder {
-    pub fn new(query: &Query) -> Self {
+    pub fn new(source: &Arc<SourcePlan>) -> Self {
         Self {
-            compiled: query.compiled.clone(),
+            source: source.clone(),
             rows: 0,
             greatest: i64::MIN,
+            has_ended: false,
             notes: Vec::new(),
-            jumps: TimeJumps::new(query.compiled.lateness_nanos()),
+            jumps: TimeJumps::new(source.lateness_nanos()),
             last_sender: None,
         }
+    }
+
+    /// How far later steps know this source to have come, once its slots are back.
+    pub fn clock(&self) -> step::Clock {
+        if self.has_ended { step::END } else { self.source.clock(self.greatest) }
     }
 
     pub fn admit(&mut self, batch: &Batch, rows: Range<usize>, clock: &mut Clock) -> PendingSlot {
         let rows_before = self.rows;
         let all = 0..rows.len();
         self.rows += rows.len() as u64;
-        let failures = self.compiled.valid.iter().flat_map(|valid| valid.failures(batch, rows.clone()));
+        let failures = self.source.valid.iter().flat_map(|valid| valid.failures(batch, rows.clone()));
         let invalid: Vec<_> = failures.map(|(row, state)| (row, Refusal::Invalid(state))).collect();
         let invalid = &mut invalid.into_iter().peekable();
         let mut slot = PendingSlot {
@@ -117,10 +124,10 @@ impl Feeder {
         clocks: &mut SenderClocks,
         now: Instant,
     ) {
-        let clock = if self.compiled.closes_by_time() { self.greatest } else { i64::MIN };
+        let clock = if self.source.closes_by_time { self.greatest } else { i64::MIN };
         let own = clocks.greatest(sender);
         let refused_before = slot.refused.len();
-        let mut judgement = Judgement { closed: self.compiled.bound(clock), ..Judgement::after(own) };
+        let mut judgement = Judgement { closed: self.source.bound(clock), ..Judgement::after(own) };
         self.judge(slot, span.clone(), invalid, &mut judgement);
         if slot.refused.len() - refused_before < span.len() {
             clocks.hear(sender, judgement.greatest, now);
@@ -142,22 +149,22 @@ impl Feeder {
 
     fn watch_jumps(&mut self, slot: &PendingSlot, span: Range<usize>, before: i64, after: i64) {
         // With no window, late rows are passed on.
-        if self.compiled.segments[0].grouping.is_some() {
-            self.jumps.watch(slot, span, &self.compiled, before, after);
+        if self.source.drops_late_rows {
+            self.jumps.watch(slot, span, &self.source, before, after);
             self.notes.append(&mut self.jumps.notes);
         }
     }
 
     /// Sorts out the late and the refused among these rows of the slot. Those that are refused move no time.
     fn judge(&self, slot: &mut PendingSlot, span: Range<usize>, invalid: &mut Invalid, judgement: &mut Judgement) {
-        let Some(column) = self.compiled.time.map(|column| &slot.batch.columns()[column]) else {
+        let Some(column) = self.source.time.map(|column| &slot.batch.columns()[column]) else {
             slot.refused.extend(std::iter::from_fn(|| invalid.next_if(|refused| refused.0 < span.end)));
             return;
         };
         let Values::Timestamp(times) = &column.values else { unreachable!("the schema was checked") };
         let times = &times[slot.rows.clone()][span.clone()];
         let Judgement { mut greatest, follows_rows, closed, .. } = *judgement;
-        let mut bound = self.compiled.bound(greatest);
+        let mut bound = self.source.bound(greatest);
         if let [first, .., last] = *times
             && invalid.peek().is_none_or(|refused| refused.0 >= span.end)
             && first >= bound.max(closed)
@@ -173,7 +180,7 @@ impl Feeder {
                 slot.refused.push((row, Refusal::NoTime));
             } else if let Some(refusal) = refusal {
                 slot.refused.push(refusal);
-            } else if time < bound && self.compiled.lateness.is_some() {
+            } else if time < bound && self.source.lateness.is_some() {
                 slot.late.push(row);
             } else if time < bound {
                 slot.refused.push((row, Refusal::OutOfOrder(greatest)));
@@ -184,7 +191,7 @@ impl Feeder {
                 }
                 if time > greatest && follows_rows {
                     greatest = time;
-                    bound = self.compiled.bound(time);
+                    bound = self.source.bound(time);
                 }
             }
         }

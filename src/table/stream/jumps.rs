@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::pending::PendingSlot;
 use crate::limits::{FAR_JUMP_NANOS, MAX_JUMP_NOTES, NEAR_JUMP_NANOS};
 use crate::table::Value;
-use crate::table::compile::Compiled;
+use crate::table::compile::SourcePlan;
 
 #[derive(Clone, Copy)]
 struct Jump {
@@ -40,10 +40,10 @@ impl TimeJumps {
     }
 
     /// These rows of the slot took the greatest time from `before` to `after`.
-    pub fn watch(&mut self, slot: &PendingSlot, rows: Range<usize>, compiled: &Compiled, before: i64, after: i64) {
+    pub fn watch(&mut self, slot: &PendingSlot, rows: Range<usize>, source: &SourcePlan, before: i64, after: i64) {
         let last_two = rows.start.max(rows.end.saturating_sub(2))..rows.end;
         // Most slots need no second pass: a near jump is told only for a late row, here or first in the next slot.
-        let ends_level = || match slot.times(compiled, last_two.clone()).collect::<Vec<_>>()[..] {
+        let ends_level = || match slot.times(source, last_two.clone()).collect::<Vec<_>>()[..] {
             [(_, earlier), (_, last)] => !self.exceeds(earlier, last, NEAR_JUMP_NANOS),
             _ => false,
         };
@@ -53,7 +53,7 @@ impl TimeJumps {
             return;
         }
         let mut greatest = before;
-        for (row, time) in slot.times(compiled, rows) {
+        for (row, time) in slot.times(source, rows) {
             if let Some(jump) = self.pending.take()
                 && self.exceeds(time, jump.to, NEAR_JUMP_NANOS)
                 && !self.exceeds(time, jump.from, 0)

@@ -11,7 +11,7 @@ use crate::table::{Batch, Texts, Values};
 const RECENT: usize = 256;
 
 /// What one slot's numbers stand for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SlotTexts {
     /// The texts whose codes follow the fixed ones.
     pub coded: Texts,
@@ -36,7 +36,7 @@ impl<'a> Loader<'a> {
 
     /// Each column is asked for once, and `rows` are among those of the call before.
     pub fn load(&mut self, sent: SentColumn, rows: &Selection) -> Vector {
-        let program = &self.compiled.segments[0].program;
+        let program = &self.compiled.segment.program;
         let columns = self.batch.columns();
         let first = self.first;
         let fixed = &self.compiled.kernel.constants;

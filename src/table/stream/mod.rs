@@ -13,6 +13,7 @@ mod packer;
 mod pending;
 mod reference;
 mod senders;
+mod slots;
 mod snapshot;
 mod tables;
 mod time;
@@ -23,23 +24,26 @@ pub(crate) use senders::{Arrivals, SenderClocks, SenderId};
 pub use snapshot::Snapshot;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use super::compile::Plan;
 use super::declaration::Declaration;
 use super::kernel::Precision;
-use super::{Batch, Column, Query, Values};
+use super::step::END;
+use super::{Batch, Column, Query};
 use crate::error::{ensure, error};
-use crate::limits::{MAX_TEXT_BYTES_UNDER_WAY, SLOT_TEXT_BYTES};
 use crate::{Control, Error, Options, Result};
-use collector::Collector;
 use event::Sink;
 use executor::QueryExecutor;
 use feeder::{Clock, Feeder};
-use pending::PendingSlot;
+use host::Host;
+use slots::UnderWay;
 
 impl Query {
-    /// Opens an engine, compiles the kernel for it and starts a stream.
+    /// Opens an engine for each reading of a source, compiles its kernel and starts a stream.
     pub fn open(&self, options: &Options) -> Result<Stream> {
-        Stream::start(self, options, Feeder::new(self), Collector::new(self))
+        let feeders = self.plan.sources.iter().map(Feeder::new).collect();
+        Stream::start(self, options, feeders, Host::new(&self.plan, options)?)
     }
 
     /// Like [`Query::open`], but goes on from a snapshot, which any mode or back end may have taken.
@@ -52,72 +56,134 @@ impl Query {
 /// One stream of rows through one [`Query`]. Events go to a sink, in order; an error from it ends the stream.
 pub struct Stream {
     query: Query,
-    executor: Box<dyn QueryExecutor>,
-    feeder: Feeder,
-    /// One for each slot under way.
-    pending: VecDeque<PendingSlot>,
-    collector: Collector,
+    scans: Vec<Scan>,
+    /// One for each source.
+    feeders: Vec<Feeder>,
+    /// The slots of all kernels, which are taken back in the order in which they were sent.
+    pending: VecDeque<UnderWay>,
+    host: Host,
     notes: Vec<String>,
     /// Why the stream takes no more rows.
     ended: Option<Error>,
 }
 
+/// The engine of one kernel.
+struct Scan {
+    executor: Box<dyn QueryExecutor>,
+    /// How many of its slots are under way.
+    busy: usize,
+}
+
 impl Stream {
-    fn start(query: &Query, options: &Options, feeder: Feeder, collector: Collector) -> Result<Self> {
+    fn start(query: &Query, options: &Options, feeders: Vec<Feeder>, mut host: Host) -> Result<Self> {
         let mut stream = Self {
             query: query.clone(),
-            executor: executor::open(&query.compiled, options, collector.rows_in_first_window())?,
-            feeder,
+            scans: Self::open_scans(&query.plan, options, &mut host)?,
+            feeders,
             pending: VecDeque::new(),
-            collector,
-            notes: Vec::new(),
+            host,
+            notes: query.plan.notes.clone(),
             ended: None,
         };
         stream.note_precision();
         Ok(stream)
     }
 
+    fn open_scans(plan: &Arc<Plan>, options: &Options, host: &mut Host) -> Result<Vec<Scan>> {
+        let scans = plan.scans.iter().map(|compiled| {
+            let rows_before = host.windows_at(compiled.target).map_or(0, |windows| windows.rows as u64);
+            Ok(Scan { executor: executor::open(compiled, options, rows_before)?, busy: 0 })
+        });
+        scans.collect()
+    }
+
     fn note_precision(&mut self) {
-        let doubles = self.executor.precision() == Precision::Doubles;
-        if std::mem::replace(&mut self.collector.doubles, doubles) && !doubles {
-            self.notes.push("this device has no f64, so the kernel sums floats with 48 bits, up to 3e38".into());
+        let note = "this device has no f64, so the kernel sums floats with 48 bits, up to 3e38";
+        let has_singles = self.scans.iter().any(|scan| scan.executor.precision() == Precision::Singles);
+        if has_singles && !self.notes.iter().any(|told| told == note) {
+            self.notes.push(note.into());
         }
     }
 
     /// The engine's mode and counters. Its records in are the rows fed, and its records out are what the first stages
     /// hand to the host: kept rows or partial results, and reports of bad or unmatched rows.
+    ///
+    /// A statement that joins or unites has several engines. This is the first, and the others take its mode at each batch.
     pub fn control(&self) -> &Control {
-        self.executor.control()
+        self.scans[0].executor.control()
+    }
+
+    /// That of every engine, with [`Stream::control`] first.
+    pub(crate) fn controls(&self) -> impl Iterator<Item = &Control> {
+        let scans = self.scans.iter().map(|scan| scan.executor.control());
+        scans.chain(self.host.steps().filter_map(|step| step.control()))
     }
 
     /// Lets a caller stop while many windows close. The sink cannot do that if a later filter drops all their results.
     pub(crate) fn watch_closing(&mut self, check: host::CancelCheck) {
-        self.collector.host.cancel_check = Some(check);
+        self.host.cancel_check = Some(check);
     }
 
-    /// What to tell whoever runs the program, besides the notes in [`Control::info`]. Feeding adds one when a
-    /// single row moves event time far ahead.
+    /// What to tell whoever runs the program, besides the notes in [`Control::info`]. It begins with [`Query::notes`], and
+    /// feeding adds one when a single row moves event time far ahead.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// The counters so far.
+    /// The counters so far, of all sources together.
     pub fn counts(&self) -> Counts {
-        self.collector.counts
+        self.host.counts
+    }
+
+    /// The rows that one source has been fed, also before a snapshot. Panics if there is no such source.
+    pub fn rows_fed(&self, source: usize) -> u64 {
+        self.feeders[source].rows
     }
 
     /// Sends a batch of any length without waiting for its results, and gives `sink` any that are ready.
-    pub fn feed(&mut self, batch: &Batch, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
-        self.check_schema(batch)?;
-        self.unless_ended(|stream| stream.send(batch, &mut Clock::Rows, &mut sink))
+    pub fn feed(&mut self, batch: &Batch, sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.feed_source(0, batch, sink)
     }
 
-    pub(crate) fn check_schema(&self, batch: &Batch) -> Result<()> {
-        ensure!(
-            batch.schema() == self.query.input(),
-            Batch,
-            "the batch's schema is not the query's: build it with `query.input()`"
-        );
+    /// Like [`Stream::feed`], for the source with this number. The results do not depend on how the sources take turns,
+    /// but rows wait in memory for the [slowest](Stream::slowest_source).
+    pub fn feed_source(
+        &mut self,
+        source: usize,
+        batch: &Batch,
+        mut sink: impl FnMut(Event) -> Result<()>,
+    ) -> Result<()> {
+        self.check_batch(source, batch)?;
+        self.unless_ended(|stream| stream.send(source, batch, &mut Clock::Rows, &mut sink))
+    }
+
+    /// Drains, and says that a source has no more rows, so that nothing waits for it.
+    pub fn end_source(&mut self, source: usize, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        self.check_source(source)?;
+        self.drain(&mut sink)?;
+        self.feeders[source].has_ended = true;
+        self.unless_ended(|stream| stream.host.advance_source(source, END, &mut sink))
+    }
+
+    fn check_source(&self, source: usize) -> Result<()> {
+        let count = self.feeders.len();
+        ensure!(source < count, Batch, "there is no source {source}: the query has {count}, numbered from 0");
+        Ok(())
+    }
+
+    pub(crate) fn check_batch(&self, source: usize, batch: &Batch) -> Result<()> {
+        self.check_source(source)?;
+        let feeder = &self.feeders[source];
+        let name = &feeder.source.name;
+        if batch.schema() != &feeder.source.input {
+            return Err(if self.feeders.len() == 1 {
+                error!(Batch, "the batch's schema is not the query's: build it with `query.input()`")
+            } else {
+                error!(Batch, "the batch's schema is not that of `{name}`: build it with the one in `query.sources()`")
+            });
+        }
+        self.ended.clone().map_or(Ok(()), Err)?;
+        ensure!(!feeder.has_ended, Closed, "the source `{name}` has ended: feed it before `end_source`");
         Ok(())
     }
 
@@ -131,8 +197,9 @@ impl Stream {
 
     /// Ends the stream, and closes every window.
     pub fn finish(&mut self, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
-        self.drain(&mut sink)?;
-        self.unless_ended(|stream| stream.collector.finish(&mut sink))?;
+        for source in 0..self.feeders.len() {
+            self.end_source(source, &mut sink)?;
+        }
         self.ended = Some(error!(Closed, "the stream was finished: open another"));
         Ok(())
     }
@@ -144,7 +211,7 @@ impl Stream {
         let mut sink = |event| match event {
             Event::Rows(rows) => (columns.iter_mut().zip(rows.columns()))
                 .try_for_each(|(all, more)| more.iter().try_for_each(|value| all.push(value))),
-            Event::Late(_) => Ok(()),
+            Event::Late(_) | Event::LateFrom { .. } => Ok(()),
             Event::Bad(bad) => Err(bad.into()),
         };
         batches.into_iter().try_for_each(|batch| self.feed(&batch, &mut sink))?;
@@ -155,61 +222,6 @@ impl Stream {
     fn unless_ended<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.ended.clone().map_or_else(|| work(self), Err).inspect_err(|error| self.ended = Some(error.clone()))
     }
-
-    fn send(&mut self, batch: &Batch, clock: &mut Clock, sink: Sink) -> Result<()> {
-        self.collector.counts.batches += 1;
-        let mut sent = 0;
-        while sent < batch.len() {
-            sent = self.send_slot(batch, sent, clock)?;
-            while self.receive(self.is_full() || self.holds_much_text(0), sink)? {}
-        }
-        Ok(())
-    }
-
-    /// Each slot under way keeps its batch alive.
-    fn holds_much_text(&self, more_bytes: usize) -> bool {
-        self.pending.iter().map(|slot| slot.text_bytes).sum::<usize>() + more_bytes > MAX_TEXT_BYTES_UNDER_WAY
-    }
-
-    fn is_full(&self) -> bool {
-        self.pending.len() == self.executor.slots()
-    }
-
-    /// Fills a free slot with the rows from `start` on, and returns where they end.
-    fn send_slot(&mut self, batch: &Batch, start: usize, clock: &mut Clock) -> Result<usize> {
-        let text_each = mean_text_bytes(batch);
-        let slot_rows = self.control().info().slot_records;
-        let end = batch.len().min(start + slot_rows.min(SLOT_TEXT_BYTES.div_ceil(text_each.max(1))));
-        let mut slot = self.feeder.admit(batch, start..end, clock);
-        slot.text_bytes = (end - start) * text_each;
-        slot.is_urgent = self.holds_much_text(slot.text_bytes);
-        self.notes.append(&mut self.feeder.notes);
-        // A clocked stream shares its thread with other work, so it must not launch the kernel there.
-        let may_block = !matches!(clock, Clock::At(_));
-        self.executor.submit(&mut slot, may_block)?;
-        self.collector.counts.rows_in += (end - start) as u64;
-        self.pending.push_back(slot);
-        Ok(end)
-    }
-
-    /// Takes the oldest slot under way, if it is ready or to be waited for, and says whether it did.
-    pub(crate) fn receive(&mut self, wait: bool, sink: Sink) -> Result<bool> {
-        let Some(oldest) = self.pending.front_mut() else { return Ok(false) };
-        let mut collect = |slot: &PendingSlot, records: &[u32]| self.collector.collect(slot, records, sink);
-        let was_ready = self.executor.receive(oldest, wait, &mut collect)?;
-        if was_ready {
-            self.pending.pop_front();
-        }
-        Ok(was_ready)
-    }
-}
-
-fn mean_text_bytes(batch: &Batch) -> usize {
-    let bytes = batch.columns().iter().map(|column| match &column.values {
-        Values::String(texts) | Values::Bytes(texts) => texts.total_bytes(),
-        _ => 0,
-    });
-    bytes.sum::<usize>() / batch.len().max(1)
 }
 
 impl std::fmt::Debug for Stream {

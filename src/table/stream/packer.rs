@@ -24,7 +24,7 @@ impl Packer {
     /// Returns the records, and leaves the texts that their codes stand for in the slot.
     pub fn pack(&mut self, slot: &mut PendingSlot) -> &[u32] {
         let Self { compiled, dictionary, records } = self;
-        let program = &compiled.segments[0].program;
+        let program = &compiled.segment.program;
         let kernel = &compiled.kernel;
         let rows = slot.rows.clone();
         let words = kernel.device.input.words;

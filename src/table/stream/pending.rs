@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::loader::SlotTexts;
-use crate::table::compile::Compiled;
+use crate::table::compile::{Compiled, SourcePlan};
 use crate::table::program::State;
 use crate::table::{Batch, Values};
 
@@ -18,6 +18,7 @@ pub enum Refusal {
 }
 
 /// What the host keeps of a slot until it comes back. Rows count from the slot's first.
+#[derive(Clone)]
 pub struct PendingSlot {
     pub batch: Batch,
     pub rows: Range<usize>,
@@ -35,8 +36,8 @@ pub struct PendingSlot {
 
 impl PendingSlot {
     /// Those of these rows that the host did not refuse, each with its event time. None, if the query has no `time`.
-    pub fn times(&self, compiled: &Compiled, rows: Range<usize>) -> impl Iterator<Item = (usize, i64)> {
-        let times = match compiled.time.map(|column| &self.batch.columns()[column].values) {
+    pub fn times(&self, source: &SourcePlan, rows: Range<usize>) -> impl Iterator<Item = (usize, i64)> {
+        let times = match source.time.map(|column| &self.batch.columns()[column].values) {
             Some(Values::Timestamp(times)) => &times[self.rows.clone()][rows.clone()],
             _ => &[],
         };
@@ -47,7 +48,7 @@ impl PendingSlot {
 
     /// The rows that the kernel is to drop.
     pub fn skipped(&self, compiled: &Compiled) -> &[usize] {
-        if compiled.segments[0].grouping.is_some() { &self.late } else { &[] }
+        if compiled.drops_late_rows { &self.late } else { &[] }
     }
 
     pub fn ends_batch(&self) -> bool {

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use super::collector::Collector;
 use super::feeder::Feeder;
+use super::host::Host;
 use super::{Counts, Event, Stream};
 use crate::engine::stored::{Decoder, Encoder, Format};
 use crate::table::Query;
@@ -14,7 +14,7 @@ use crate::{Options, Result};
 
 const FORMAT: Format = Format { tag: *b"ROWS", name: "snapshot of a query", version: 1 };
 
-/// All that a [`Stream`] has gathered: its open windows, its greatest event time and its counters. Cheap to clone.
+/// All that a [`Stream`] has gathered: its open windows and waiting rows, its clocks and its counters. Cheap to clone.
 ///
 /// ```
 /// use ringmill::table::{Batch, Column, Query, Schema, Snapshot, Type, Value, Window};
@@ -49,7 +49,8 @@ impl Snapshot {
         Ok(Self { bytes: Arc::new(bytes.into()), counts })
     }
 
-    /// The stream's counters when it was taken. Feed a restored stream from row `rows_in` on.
+    /// The stream's counters when it was taken. Feed a restored stream from row `rows_in` on, or each of several
+    /// sources from [`Stream::rows_fed`] on.
     pub fn counts(&self) -> Counts {
         self.counts
     }
@@ -84,13 +85,19 @@ impl Stream {
     /// Drains into `sink`, and saves what the stream holds then. The stream goes on.
     pub fn snapshot(&mut self, sink: impl FnMut(Event) -> Result<()>) -> Result<Snapshot> {
         self.drain(sink)?;
-        self.collector.host.windows.iter().try_for_each(|windows| windows.require_room_to_save())?;
+        self.host.steps().try_for_each(|step| step.require_room_to_save())?;
         let mut encoder = Encoder::new(FORMAT);
         let counts = self.counts();
         counts.save(&mut encoder);
-        self.query.compiled.declaration.save(&mut encoder);
-        encoder.number(self.feeder.greatest as u64);
-        self.collector.host.windows.iter().for_each(|windows| windows.save(&mut encoder));
+        self.query.plan.declaration.save(&mut encoder);
+        for feeder in &self.feeders {
+            encoder.number(feeder.greatest as u64);
+            if self.query.plan.declaration.is_statement() {
+                encoder.number(feeder.rows);
+                encoder.number(feeder.has_ended.into());
+            }
+        }
+        self.host.steps().for_each(|step| step.save(&mut encoder));
         Ok(Snapshot { bytes: Arc::new(encoder.seal()), counts })
     }
 
@@ -102,14 +109,22 @@ impl Stream {
         essence: fn(&Declaration) -> Declaration,
     ) -> Result<Self> {
         let mut decoder = Decoder::open(FORMAT, &snapshot.bytes)?;
-        let mut feeder = Feeder::new(query);
-        let mut collector = Collector::new(query);
-        collector.counts = Counts::load(&mut decoder)?;
-        essence(&query.compiled.declaration).expect(&essence(&Declaration::load(&mut decoder)?))?;
-        feeder.rows = collector.counts.rows_in;
-        feeder.greatest = decoder.number()? as i64;
-        collector.host.windows.iter_mut().try_for_each(|windows| windows.load(&mut decoder))?;
+        let plan = &query.plan;
+        let counts = Counts::load(&mut decoder)?;
+        essence(&plan.declaration).expect(&essence(&Declaration::load(&mut decoder)?))?;
+        let mut feeders: Vec<_> = plan.sources.iter().map(Feeder::new).collect();
+        for feeder in &mut feeders {
+            feeder.greatest = decoder.number()? as i64;
+            feeder.rows = counts.rows_in;
+            if plan.declaration.is_statement() {
+                feeder.rows = decoder.number()?;
+                feeder.has_ended = decoder.number()? != 0;
+            }
+        }
+        let mut host = Host::new(plan, options)?;
+        host.counts = counts;
+        host.load(&mut decoder, |source| feeders[source].clock())?;
         decoder.finish()?;
-        Self::start(query, options, feeder, collector)
+        Self::start(query, options, feeders, host)
     }
 }

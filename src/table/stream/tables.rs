@@ -1,10 +1,10 @@
 //! Going on with other rows in the lookup tables.
 
-use super::{Snapshot, Stream, executor};
+use super::{Snapshot, Stream};
 use crate::error::ensure;
 use crate::table::Query;
+use crate::table::compile::PlannedStep;
 use crate::table::declaration::Declaration;
-use crate::table::segment::Segment;
 use crate::{Options, Result};
 
 impl Query {
@@ -21,24 +21,22 @@ impl Stream {
     /// A table is part of the kernel, so this opens another engine, and [`Stream::control`] is that one's from now on.
     pub(crate) fn take_tables_of(&mut self, query: &Query, options: &Options) -> Result<()> {
         assert!(self.pending.is_empty(), "slots under way belong to the old tables");
-        let compiled = &query.compiled;
+        let plan = &query.plan;
         // A lookup by a constant is worked out when the query is built, and equal aggregates are then kept once.
-        let mut segments = compiled.segments.iter().zip(&self.query.compiled.segments);
+        let mut steps = plan.steps.iter().zip(&self.query.plan.steps);
         ensure!(
-            segments.all(|(new, old)| aggregates(new) == aggregates(old)),
+            steps.all(|(new, old)| aggregates(new) == aggregates(old)),
             Pipeline,
             "with its rows, the windows would keep other aggregates than the open ones have: start the run again"
         );
-        self.executor = executor::open(compiled, options, self.collector.rows_in_first_window())?;
+        self.scans = Self::open_scans(plan, options, &mut self.host)?;
         self.query = query.clone();
-        self.feeder.compiled = compiled.clone();
-        self.collector.compiled = compiled.clone();
-        self.collector.host.compiled = compiled.clone();
+        self.host.plan = plan.clone();
         self.note_precision();
         Ok(())
     }
 }
 
-fn aggregates(segment: &Segment) -> impl PartialEq {
-    segment.grouping.as_ref().map(|grouping| (&grouping.folds, &grouping.finalizers))
+fn aggregates(step: &PlannedStep) -> impl PartialEq {
+    step.plan.grouping().map(|grouping| (&grouping.folds, &grouping.finalizers))
 }

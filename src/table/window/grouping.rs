@@ -8,7 +8,8 @@ use crate::table::Type;
 /// then, for windows of time, the event time.
 #[derive(Clone)]
 pub struct Grouping {
-    pub stage: usize,
+    /// Absent from a statement.
+    pub stage: Option<usize>,
     pub grid: Grid,
     /// Whether each key is text; any other is an integer.
     pub keys: Vec<bool>,

@@ -4,7 +4,7 @@ mod closing;
 mod grid;
 mod grouping;
 mod groups;
-mod key;
+pub mod key;
 mod memory;
 mod saved;
 mod summary;
@@ -76,7 +76,6 @@ impl Windows {
     }
 
     /// Where the first window that has rows ends, if these are windows of time.
-    #[cfg(feature = "timely")]
     pub fn next_end_in_time(&self) -> Option<i128> {
         let grid = Some(self.grouping.grid).filter(|grid| grid.axis == Axis::Time)?;
         let next = if self.active.is_empty() { grid.first_window(*self.open.first_key_value()?.0) } else { self.next };
@@ -84,7 +83,11 @@ impl Windows {
     }
 
     fn error(&self, message: String) -> crate::Error {
-        error!(Operator, "{message}").in_stage(self.grouping.stage, "window")
+        let error = error!(Operator, "{message}");
+        match self.grouping.stage {
+            Some(stage) => error.in_stage(stage, "window"),
+            None => error,
+        }
     }
 
     /// For each row that has a pane, adds a summary for each fold to the group whose key is that row of `keys`.

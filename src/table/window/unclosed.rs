@@ -39,7 +39,7 @@ impl Windows {
             _ => [Value::Null; 2],
         };
         Some(OpenWindows {
-            stage: self.grouping.stage,
+            stage: self.grouping.stage.unwrap_or(0),
             count: count.try_into().unwrap_or(u64::MAX),
             first: bounds(first),
             last: bounds(uncounted - 1),

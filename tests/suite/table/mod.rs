@@ -13,6 +13,8 @@ mod naive;
 mod random_expressions;
 mod random_windows;
 mod snapshots;
+mod statement_errors;
+mod statements;
 mod sums;
 mod validity;
 mod width;
@@ -84,7 +86,7 @@ impl Outcome {
         |event| {
             match event {
                 Event::Rows(rows) => self.rows.extend(rows_of(&rows)),
-                Event::Late(rows) => self.late.extend(rows_of(&rows)),
+                Event::Late(rows) | Event::LateFrom { rows, .. } => self.late.extend(rows_of(&rows)),
                 Event::Bad(bad) => self.bad.push((bad.row, self.rows.len())),
                 _ => unreachable!(),
             }

@@ -49,7 +49,7 @@ impl Operator for Counting {
 fn few_groups_are_not_sorted_and_give_the_same_bits(options: Options) {
     let schema = Schema::new([("key", Type::I32), ("x", Type::F32)]);
     let query = Query::builder(&schema).window(Window::whole().by(["key"]).select(["sum(x)"])).build().unwrap();
-    let device = &query.compiled.kernel.device;
+    let device = &query.plan.scans[0].kernel.device;
     let chain = query.pipeline_without_f64().unwrap().chain;
     let pipeline = Pipeline::untyped(chain.input.clone()).stage(Counting(chain.stages[0].plan.clone())).build();
     let mut engine = options.mode(Mode::PerBatch).lanes(1).open(&pipeline.unwrap()).unwrap();

@@ -71,7 +71,7 @@ pub fn slot_rows(compiled: &Compiled, named_bytes: Option<usize>) -> usize {
     let device = &compiled.kernel.device;
     let words = device.input.words.max(device.record_words.max(device.segment.program.nodes.len()) / MAX_SLOT_GROWTH);
     let rows_in = |bytes: usize| (bytes / (4 * words)).clamp(1, MAX_SLOT_RECORDS - 1);
-    let most_groups = compiled.segments[0].grouping.as_ref().map_or(usize::MAX, |grouping| grouping.max_groups);
+    let most_groups = compiled.segment.grouping.as_ref().map_or(usize::MAX, |grouping| grouping.max_groups);
     let usual = (most_groups / SLOTS_IN_MAX_GROUPS).clamp(rows_in(DEFAULT_SLOT_BYTES), rows_in(CPU_TABLE_SLOT_BYTES));
     named_bytes.map_or(usual, rows_in)
 }
@@ -230,7 +230,7 @@ mod tests {
         let rows = |columns: usize| {
             let sums = (0..columns).map(|addend| format!("x + {addend} AS sum{addend}"));
             let query = Query::builder(&Schema::new([("x", Type::I32)])).map(sums).build().unwrap();
-            slot_rows(&query.compiled, None)
+            slot_rows(&query.plan.scans[0], None)
         };
         assert_eq!(rows(1), CPU_TABLE_SLOT_BYTES / 8);
         assert!(rows(400) * 400 * 4 <= MAX_SLOT_GROWTH * CPU_TABLE_SLOT_BYTES, "{}", rows(400));

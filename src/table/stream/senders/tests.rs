@@ -204,7 +204,7 @@ fn how_senders_take_turns_changes_no_result() {
                 runs.push((sender as SenderId, first..times.len()));
             }
             let batch = Batch::new(&schema, [Column::timestamps(times), Column::from(oks)]).unwrap();
-            stream.feed_from(&batch, &runs, &mut rig.clocks, rig.now, &mut sink).unwrap();
+            stream.feed_from(0, &batch, &runs, &mut rig.clocks, rig.now, &mut sink).unwrap();
         }
         stream.drain(&mut sink).unwrap();
         assert_eq!(stream.event_time(), Some(greatest[0]), "seed {seed}");

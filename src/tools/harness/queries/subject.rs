@@ -28,7 +28,7 @@ impl Digest {
         let rows = match event {
             Event::Rows(rows) => rows,
             Event::Bad(bad) => return Err(bad.into()),
-            Event::Late(_) => unreachable!("the queries have no lateness"),
+            Event::Late(_) | Event::LateFrom { .. } => unreachable!("the queries have no lateness"),
         };
         self.rows += rows.len();
         for (hasher, column) in self.columns.iter_mut().zip(rows.columns()) {
