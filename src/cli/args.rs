@@ -6,10 +6,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::named::Named;
 use crate::error::error;
-use crate::io::net::Protocol;
-use crate::io::pipeline_file::Parsed;
 use crate::io::{self, table};
 use crate::{Backend, Error, GpuKind, Memory, Mode, Options, Preference, Result};
 
@@ -110,16 +107,14 @@ impl AnyFormat {
         signal.map(Self::Signal).or(table::Format::of_path(path).map(Self::Table))
     }
 
-    /// The same for an input. A folder or a glob has the format of its first file, unless it has signals and tables.
-    pub fn of_input(path: &Path) -> Option<Self> {
-        let Ok(Some(pattern)) = io::FilePattern::of(path) else { return Self::of_path(path) };
-        let files = pattern.matches().unwrap_or_default();
-        let mut formats = files.iter().filter_map(|file| Self::of_path(file));
+    /// A folder or a glob has the format of its first file, unless it has signals and tables.
+    pub fn of_listing(listing: &io::Listing) -> Option<Self> {
+        let mut formats = listing.matches.iter().filter_map(|file| Self::of_path(file));
         let first = formats.next()?;
         formats.all(|format| matches!(format, Self::Table(_)) == matches!(first, Self::Table(_))).then_some(first)
     }
 
-    fn mismatch(self) -> Error {
+    pub fn mismatch(self) -> Error {
         let (name, own, other) = match self {
             Self::Signal(format) => (format.name(), "signals", "tables"),
             Self::Table(format) => (format.name(), "tables", "signals"),
@@ -139,79 +134,4 @@ impl AnyFormat {
 /// `None` for a standard stream.
 pub fn file(path: &Option<PathBuf>) -> Option<&Path> {
     path.as_deref().filter(|path| path.as_os_str() != "-")
-}
-
-/// A pipeline file and what it reads.
-#[derive(clap::Args)]
-pub struct SourceArgs {
-    /// The pipeline, in TOML
-    pub pipeline: PathBuf,
-    /// The signal or table to read, a folder or a quoted glob of several, or an address, like udp://:9000, tcp://:9000 or nats://HOST:4222/SUBJECT. NAME= says which source it is for [default: standard input]
-    #[arg(id = "input", short, long, value_name = "[NAME=]FILE")]
-    inputs: Vec<PathBuf>,
-    /// Those of the first source and of the later ones, once the pipeline has been read.
-    #[arg(skip)]
-    pub input: Option<PathBuf>,
-    #[arg(skip)]
-    pub later_inputs: Vec<Option<PathBuf>>,
-    /// [default: by extension; a signal on standard input is WAV, and a table is known by its content]
-    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(true))]
-    pub input_format: Option<AnyFormat>,
-}
-
-impl SourceArgs {
-    /// `None` for standard input and for the network.
-    pub fn path(&self) -> Option<&Path> {
-        file(&self.input).filter(|_| self.address().is_none())
-    }
-
-    pub fn address(&self) -> Option<(Protocol, &str)> {
-        Protocol::split(self.input.as_ref()?)
-    }
-
-    /// Whether an input was named that has a header to look at, without waiting for a sender.
-    pub fn has_input(&self) -> bool {
-        self.input.is_some() && self.address().is_none()
-    }
-
-    /// The pipeline, if it is of the input's kind, and the files that its stages read.
-    /// It also finds out which source each `-i` is for.
-    pub fn read_pipeline(&mut self) -> Result<(Parsed, Vec<PathBuf>)> {
-        // A name before it does not change a file's extension.
-        self.input = self.inputs.first().cloned();
-        let presumes_table = matches!(self.format(), Some(AnyFormat::Table(_)));
-        let (parsed, named_files) = Parsed::read(&self.pipeline, presumes_table)?;
-        self.assign_inputs(&parsed.source_names())?;
-        let remedy = "download it, or pipe it in, as in `curl -sL URL | ringmill run …`. -i takes only udp://, tcp:// and nats://";
-        self.path().map_or(Ok(()), |path| io::url::refuse(path, remedy))?;
-        let remedy = "only a graph's first source can be on the network, so give this one a file or a pipe";
-        self.later_inputs.iter().flatten().try_for_each(|path| io::url::refuse(path, remedy))?;
-        match self.format() {
-            Some(format) if matches!(format, AnyFormat::Table(_)) != matches!(parsed, Parsed::Table(_)) => {
-                Err(format.mismatch())
-            }
-            _ => Ok((parsed, named_files)),
-        }
-    }
-
-    fn format(&self) -> Option<AnyFormat> {
-        self.input_format.or(self.path().and_then(AnyFormat::of_input))
-    }
-
-    /// An `-i` with no name is for the only source, or for the one named `input`.
-    fn assign_inputs(&mut self, sources: &[&str]) -> Result<()> {
-        let Named { bare, mut named } = Named::sort("-i", &self.inputs, sources, "source")?;
-        if let Some(path) = bare {
-            let source = sources.iter().find(|&&name| name == "input" || sources.len() == 1);
-            let source = source.filter(|&&source| named.iter().all(|(name, _)| name != source)).ok_or_else(|| {
-                error!(Options, "one -i names no source: put NAME= before its file, with one of {}", sources.join(", "))
-            })?;
-            named.push((source.to_string(), path));
-        }
-        let of_source = |source: &&str| named.iter().find(|(name, _)| name == source).map(|(_, path)| path.clone());
-        let mut inputs = sources.iter().map(of_source);
-        self.input = inputs.next().flatten();
-        self.later_inputs = inputs.collect();
-        Ok(())
-    }
 }

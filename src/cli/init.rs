@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::args::AnyFormat;
 use super::progress::Progress;
+use super::sources::GivenInput;
 use super::{check_report_path, tell, write_report};
 use crate::Result;
 use crate::error::{ensure, error};
@@ -52,7 +53,8 @@ pub fn main(args: &Args) -> Result<()> {
         args.file.as_os_str() == "-" || args.file.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir());
     ensure!(!is_piped, Options, "init reads its file twice, which {name} does not allow: save some of it to a file");
     ensure!(
-        !matches!(AnyFormat::of_input(&args.file), Some(AnyFormat::Signal(_))) || args.input_format.is_some(),
+        !matches!(GivenInput::new("", Some(args.file.clone()))?.format(), Some(AnyFormat::Signal(_)))
+            || args.input_format.is_some(),
         Options,
         "{name} is a signal, and init is for tables: start from a pipeline in examples/"
     );

@@ -11,6 +11,7 @@ mod named;
 mod probe;
 mod progress;
 mod run;
+mod sources;
 mod starting;
 
 use std::ffi::OsString;
@@ -30,7 +31,7 @@ enum Command {
     /// Watch a live stream switch between the modes, checked and compared
     Demo(demo::Args),
     /// Run a pipeline file over a signal or a table
-    Run(Box<run::Args>),
+    Run(Box<run::FileArgs>),
     /// Write a first pipeline for a table, with the fields and the lateness that it has
     Init(init::Args),
     /// Check a pipeline file, and explain its stages and where they run

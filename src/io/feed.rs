@@ -7,10 +7,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use super::broker::Subscription;
-use super::failed;
 use super::interrupt::{is_interrupted, is_past_grace};
 use super::net::{Framing, Listener};
 use super::piece::Piece;
+use super::{Listing, failed};
 use crate::Result;
 use crate::error::error;
 use crate::io::limits::live_input::{INTERRUPT_POLL, PIECE_BYTES, PIECES_AHEAD};
@@ -19,6 +19,8 @@ use crate::io::limits::live_input::{INTERRUPT_POLL, PIECE_BYTES, PIECES_AHEAD};
 pub enum Origin<'a> {
     /// `None` is standard input.
     Path(Option<&'a Path>),
+    /// A folder or a glob that has been listed already.
+    Listed(&'a Listing),
     Listener(&'a Listener),
     Broker(&'a Subscription),
 }
@@ -68,12 +70,17 @@ impl Read for ByteSource {
 
 impl<'a> Origin<'a> {
     pub fn path(self) -> Option<&'a Path> {
-        if let Self::Path(path) = self { path } else { None }
+        match self {
+            Self::Path(path) => path,
+            Self::Listed(listing) => Some(&listing.path),
+            Self::Listener(_) | Self::Broker(_) => None,
+        }
     }
 
     pub fn name(self) -> String {
         match self {
             Self::Path(path) => path.map_or("standard input".into(), |path| path.display().to_string()),
+            Self::Listed(listing) => listing.pattern.name.clone(),
             Self::Listener(listener) => listener.name.clone(),
             Self::Broker(subscription) => subscription.broker.name().into(),
         }
@@ -100,6 +107,7 @@ impl<'a> Origin<'a> {
             }
             Self::Path(None) => Feed::of_pipe(|| Ok(io::stdin())).map(ByteSource::Live),
             Self::Path(Some(path)) => open(path),
+            Self::Listed(listing) => open(&listing.path),
         };
         opened.map_err(|cause| failed("open", self.name(), cause))
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::limits::files::MAX_FILE_NOTES;
-use super::{FilePattern, failed};
+use super::{Listing, Origin, failed};
 use crate::Result;
 use crate::error::ensure;
 
@@ -80,10 +80,17 @@ fn are_numbered_backwards(first: &Path, second: &Path) -> bool {
 }
 
 impl FileList {
-    /// `None` for the name of one file. A folder gives only the files that `has_format` accepts, if it has any.
-    pub fn of(path: &Path, has_format: impl Fn(&Path) -> bool) -> Result<Option<Self>> {
-        let Some(pattern) = FilePattern::of(path)? else { return Ok(None) };
-        let mut list = Self { paths: pattern.matches()?, name: pattern.name, notes: Vec::new() };
+    /// `None` for anything but a folder or a glob. A folder gives only the files that `has_format` accepts, if it has any.
+    pub fn of(origin: Origin, has_format: impl Fn(&Path) -> bool) -> Result<Option<Self>> {
+        match origin {
+            Origin::Listed(listing) => Self::among(listing, has_format).map(Some),
+            Origin::Path(Some(path)) => Listing::of(path)?.map(|listing| Self::among(&listing, has_format)).transpose(),
+            _ => Ok(None),
+        }
+    }
+
+    fn among(Listing { path, pattern, matches }: &Listing, has_format: impl Fn(&Path) -> bool) -> Result<Self> {
+        let mut list = Self { paths: matches.clone(), name: pattern.name.clone(), notes: Vec::new() };
         let mut reasons = Vec::new();
         // A link that leads nowhere stays, so that opening it reports the loss.
         reasons.extend(list.leave_out("what is not a regular file", |path| path.exists() && !path.is_file()));
@@ -118,7 +125,7 @@ impl FileList {
                 pair[1].display()
             )
         }));
-        Ok(Some(list))
+        Ok(list)
     }
 
     /// Returns the words for what was left out, if anything was.

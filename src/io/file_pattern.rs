@@ -25,6 +25,22 @@ pub struct FilePattern {
     parts: Vec<Pattern>,
 }
 
+/// A folder or a glob with all that it matched, so that it is walked only once.
+pub struct Listing {
+    pub path: PathBuf,
+    pub pattern: FilePattern,
+    /// Whether they are files or not, in the order of their names.
+    pub matches: Vec<PathBuf>,
+}
+
+impl Listing {
+    /// `None` for the name of one file.
+    pub fn of(path: &Path) -> Result<Option<Self>> {
+        let Some(pattern) = FilePattern::of(path)? else { return Ok(None) };
+        Ok(Some(Self { path: path.into(), matches: pattern.matches()?, pattern }))
+    }
+}
+
 fn or_current(folder: &Path) -> &Path {
     if folder.as_os_str().is_empty() { ".".as_ref() } else { folder }
 }
@@ -39,7 +55,7 @@ fn entries(folder: &Path) -> Result<Vec<(PathBuf, String)>> {
 
 impl FilePattern {
     /// `None` for the name of one file, which it always is if that file exists.
-    pub fn of(path: &Path) -> Result<Option<Self>> {
+    fn of(path: &Path) -> Result<Option<Self>> {
         let is_folder = path.is_dir();
         let base = path.ancestors().find(|folder| or_current(folder).is_dir()).unwrap_or(path);
         let rest = path.strip_prefix(base).unwrap_or(path);
@@ -59,8 +75,7 @@ impl FilePattern {
         Ok(Some(Self { name, is_folder, base: base.into(), parts }))
     }
 
-    /// All that matches, whether it is a file or not, in the order of the names.
-    pub fn matches(&self) -> Result<Vec<PathBuf>> {
+    fn matches(&self) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
         self.walk(&self.base, &self.parts, &mut found)?;
         found.sort_unstable();

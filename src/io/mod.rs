@@ -35,7 +35,7 @@ mod wav;
 pub use appendable::Appendable;
 pub use feed::Origin;
 pub use file_list::ListedFile;
-pub use file_pattern::FilePattern;
+pub use file_pattern::Listing;
 pub use format::Format;
 pub use remote::Remote;
 pub use sink::Sink;

@@ -57,12 +57,17 @@ fn writer(file: Option<File>, remote: Option<Remote>) -> Box<dyn Write> {
     }
 }
 
+/// The file that an output names, and the format that was named or that its extension names. An address has neither.
+fn file_and_format(path: Option<&Path>, named: Option<Format>) -> (Option<&Path>, Result<Option<Format>>) {
+    let file = path.filter(|path| !Remote::is_named(path));
+    (file, Format::choose(named, file, "--output-format"))
+}
+
 impl Sink {
     /// The file of samples and the file of metadata, if the output consists of both.
     pub fn pair_of_files(path: Option<&Path>, format: Option<Format>) -> Result<Option<[PathBuf; 2]>> {
-        let path = path.filter(|path| !Remote::is_named(path));
-        let is_pair = Format::choose(format, path, "").is_ok_and(|format| format == Some(Format::Sigmf));
-        is_pair.then(|| sigmf::output_files(path)).transpose()
+        let (file, format) = file_and_format(path, format);
+        matches!(format, Ok(Some(Format::Sigmf))).then(|| sigmf::output_files(file)).transpose()
     }
 
     /// Checks that the format can hold the stream. With no path and no format, samples go out raw.
@@ -75,15 +80,15 @@ impl Sink {
         source: &Source,
     ) -> Result<Self> {
         let element = shape.element();
-        let file = path.filter(|path| !Remote::is_named(path));
-        let format = Format::choose(format, file, "--output-format")?.or(Format::native_to(element));
+        let (file, format) = file_and_format(path, format);
+        let format = format?.or(Format::native_to(element));
         let format = format
             .ok_or_else(|| error!(Options, "no format holds {element}: end the pipeline with a map to a number"))?;
         let packing = format.headerless().map(|(_, coding)| Header::new(shape.clone(), coding).stored_record_bytes());
         let remote = Remote::of(path, packing.map(Packing::Records))?;
         let mut path = remote.as_ref().map(|remote| remote.name.as_ref()).or(path).map(Path::to_owned);
         let picture = (format == Format::Png).then(|| Spectrogram::new(last)).transpose()?;
-        let channel_mask = if shape.channels() == source.shape.channels() { source.channel_mask } else { 0 };
+        let channel_mask = if shape.channels() == source.shape().channels() { source.channel_mask() } else { 0 };
         let unchanged = Coding::Raw(element.bytes());
         let (coding, envelope) = match format.headerless() {
             None if picture.is_some() => (Coding::Raw(1), Envelope::None),

@@ -4,10 +4,12 @@ mod dot;
 mod signal;
 mod types;
 
-use super::args::{AnyFormat, EngineArgs, SourceArgs};
+use std::path::PathBuf;
+
+use super::args::{AnyFormat, EngineArgs};
+use super::sources::SourceArgs;
 use super::{describe, show, starting, tell, write_report};
 use crate::error::error;
-use crate::io::Origin;
 use crate::io::pipeline_file::{Parsed, PipelineFile, QueryFile};
 use crate::io::table::{FieldSpec, Reader};
 use crate::table::Schema;
@@ -18,6 +20,8 @@ use dot::{Drawing, Role};
 #[derive(clap::Args)]
 #[command(mut_arg("input", |arg| arg.help("An input, whose header gives the types and is checked")))]
 pub struct Args {
+    /// The pipeline, in TOML
+    pipeline: PathBuf,
     #[command(flatten)]
     source: SourceArgs,
     /// Print the generated WGSL, and the explanation on standard error
@@ -46,7 +50,7 @@ struct Explanation {
 }
 
 pub fn main(mut args: Args) -> Result<()> {
-    let Explanation { lines, notes, wgsl, drawing } = match args.source.read_pipeline()?.0 {
+    let Explanation { lines, notes, wgsl, drawing } = match args.source.read_pipeline(&args.pipeline)?.0 {
         Parsed::Signal(file) => signal(&args, file)?,
         Parsed::Table(file) => table(&args, *file)?,
     };
@@ -80,10 +84,9 @@ fn placement(control: &Control) -> [String; 4] {
 fn table(args: &Args, mut file: QueryFile) -> Result<Explanation> {
     let source = &args.source;
     let mut notes = file.notes.clone();
-    let schema = match (source.has_input(), &file.reading.fields) {
+    let schema = match (source.inputs[0].has_header_at_hand(), &file.reading.fields) {
         (true, _) => {
-            let reader =
-                Reader::of(Origin::Path(source.path()), AnyFormat::table(source.input_format)?, &file.reading)?;
+            let reader = Reader::of(source.inputs[0].origin(), AnyFormat::table(source.input_format)?, &file.reading)?;
             notes.extend(reader.notes());
             reader.schema().clone()
         }
@@ -92,7 +95,7 @@ fn table(args: &Args, mut file: QueryFile) -> Result<Explanation> {
             return Err(error!(
                 Options,
                 "{} has no `fields`, so its types are the input's: give -i FILE",
-                source.pipeline.display()
+                args.pipeline.display()
             ));
         }
     };

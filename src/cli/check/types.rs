@@ -1,9 +1,10 @@
 //! The shapes of a signal's sources, as far as `check` can know them.
 
-use crate::cli::args::{self, AnyFormat, SourceArgs};
+use crate::cli::args::AnyFormat;
+use crate::cli::sources::SourceArgs;
 use crate::cli::tell;
+use crate::io::Source;
 use crate::io::pipeline_file::PipelineFile;
-use crate::io::{Origin, Source};
 use crate::{Element, Error, Graph, Result, Shape};
 
 /// In the order in which they are tried.
@@ -37,12 +38,9 @@ pub fn build(args: &SourceArgs, file: &PipelineFile, notes: &mut Vec<String>) ->
 fn known_shapes(args: &SourceArgs, file: &PipelineFile) -> Result<Vec<Option<Shape>>> {
     let format = AnyFormat::signal(args.input_format)?;
     let mut shapes = Vec::new();
-    let has_input =
-        |source: usize| if source == 0 { args.has_input() } else { args.later_inputs[source - 1].is_some() };
-    for (index, (_, declared)) in file.sources().iter().enumerate() {
-        shapes.push(if has_input(index) {
-            let path = if index == 0 { args.path() } else { args::file(&args.later_inputs[index - 1]) };
-            Some(Source::open(Origin::Path(path), format, declared)?.shape)
+    for (input, (_, declared)) in args.inputs.iter().zip(file.sources()) {
+        shapes.push(if input.has_header_at_hand() {
+            Some(Source::open(input.origin(), format, declared)?.shape().clone())
         } else {
             format.and_then(|format| format.headerless()).map(|(element, _)| declared.shape(element))
         });

@@ -1,40 +1,23 @@
-//! A run of any kind of stream: resuming, the loop over batches, checkpoints, stopping, and closing the outputs.
+//! A run of any kind of stream: the loop over batches, checkpoints, stopping, and closing the outputs.
 //!
 //! One thread reads, feeds and writes, which leaves the other cores to a software kernel.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::checkpoint::{Checkpoints, Streamed, Tracked, TrackedList};
-use super::input::Input;
-use super::job::Job;
-use super::output::{Output, is_file};
+use super::checkpoint::Checkpoints;
+use super::input::{Input, Inputs};
+use super::job::{Job, StreamedFiles};
 use super::report::Run;
-use super::{Args, INPUT};
+use super::{Args, setup};
 use crate::Result;
-use crate::cli::warn;
-use crate::error::ensure;
 use crate::io::Remote;
 use crate::io::interrupt::is_interrupted;
 use crate::io::limits::live_input::INTERRUPT_POLL;
 
 /// `named_files` are the files that the pipeline file names.
-pub fn run<J: Job>(args: &Args, input: &Input, mut job: J, named_files: &[PathBuf]) -> Result<()> {
-    let remotes = job.outputs().filter_map(|(role, output)| Some((role.to_string(), output.remote()?.clone())));
-    let remotes: Vec<_> = remotes.collect();
-    remotes.iter().try_for_each(|(_, remote)| input.check_is_not(remote))?;
-    ensure!(
-        args.brokers.message_records.is_none() || remotes.iter().any(|(_, remote)| remote.has_outbox()),
-        Options,
-        "--message-records needs -o nats://…: leave it out"
-    );
-    if args.append {
-        job.outputs().try_for_each(|(_, output)| output.append())?;
-    }
-    let open = |folder: &PathBuf| open_checkpoints(args, folder, named_files, input, &remotes, &mut job);
-    let mut checkpoints = args.checkpoint.as_ref().map(open).transpose()?;
-    connect(args, input, &remotes, checkpoints.as_mut())?;
-    let engine = open_engine(&mut job, checkpoints.as_ref()).map_err(|error| job.locate(error))?;
-    let mut run = Run::begin(args, input, J::control(&engine), checkpoints, job.totals(&engine))?;
+pub fn run<J: Job>(args: &Args, inputs: &Inputs, mut job: J, named_files: &[PathBuf]) -> Result<()> {
+    let (engine, checkpoints) = setup::open(args, inputs, &mut job, named_files)?;
+    let mut run = Run::begin(args, inputs, &J::controls(&engine), checkpoints, job.totals(&engine))?;
     if run.was_finished() {
         let totals = run.overall(job.totals(&engine));
         let undelivered = run.checkpoints.as_mut().filter(|checkpoints| checkpoints.has_undelivered());
@@ -42,63 +25,6 @@ pub fn run<J: Job>(args: &Args, input: &Input, mut job: J, named_files: &[PathBu
         return run.end(outcome, job.totals(&engine), false);
     }
     Driver { run, engine, job, saved_records: None }.run_to_end()
-}
-
-/// The outputs that a checkpoint can cut back.
-fn regular_files(job: &mut impl Job) -> impl Iterator<Item = (&str, &mut dyn Output)> {
-    job.outputs().filter(|(_, output)| is_file(output.path()))
-}
-
-fn open_checkpoints<J: Job>(
-    args: &Args,
-    folder: &Path,
-    named_files: &[PathBuf],
-    input: &Input,
-    remotes: &[(String, Remote)],
-    job: &mut J,
-) -> Result<Checkpoints> {
-    let outputs = regular_files(job).map(|(role, output)| Ok(Tracked::output(role, output.appendable()?)));
-    let outputs = outputs.collect::<Result<_>>()?;
-    let brokers = remotes.iter().filter(|(_, remote)| remote.has_outbox()).cloned().collect();
-    if job.is_live() {
-        let fixed_files = if J::REREADS_FILES { &[] } else { named_files };
-        return Checkpoints::open(args, folder, fixed_files, input, Streamed::Live, outputs, brokers);
-    }
-    let files = job.input_files();
-    if let Some(list) = files.list {
-        let streamed = Streamed::List(TrackedList::new(list, files.format));
-        return Checkpoints::open(args, folder, named_files, input, streamed, outputs, brokers);
-    }
-    let streamed = Streamed::File(Tracked::input(INPUT, files.streamed, files.format)?);
-    Checkpoints::open(args, folder, &[named_files, files.others].concat(), input, streamed, outputs, brokers)
-}
-
-/// Connects to any broker or receiver, to go on from any checkpoint.
-fn connect(
-    args: &Args,
-    input: &Input,
-    remotes: &[(String, Remote)],
-    mut checkpoints: Option<&mut Checkpoints>,
-) -> Result<()> {
-    if !checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.resumed.as_ref().is_some_and(|at| at.is_finished)) {
-        input.subscribe(checkpoints.as_ref().and_then(|checkpoints| checkpoints.place.clone()))?;
-    }
-    for (role, remote) in remotes {
-        let saved = checkpoints.as_mut().map(|checkpoints| checkpoints.outboxes.take_resumed(role));
-        remote.connect(args.brokers.message_records.map(usize::from), saved, warn)?;
-    }
-    Ok(())
-}
-
-/// Opens the engine, and takes it and the files to where any checkpoint has them. The outputs are changed last, so
-/// that a checkpoint that is refused leaves them as they were.
-fn open_engine<J: Job>(job: &mut J, checkpoints: Option<&Checkpoints>) -> Result<J::Engine> {
-    let Some((checkpoints, position)) = checkpoints.and_then(Checkpoints::unfinished) else { return job.open() };
-    let engine = job.restore(position).map_err(|error| checkpoints.refusal(error))?;
-    for ((_, output), length) in regular_files(job).zip(checkpoints.lengths()) {
-        length.map_or(Ok(()), |length| output.resume(length))?;
-    }
-    Ok(engine)
 }
 
 struct Driver<'a, J: Job> {
@@ -113,7 +39,7 @@ impl<J: Job> Driver<'_, J> {
     fn run_to_end(mut self) -> Result<()> {
         self.run.note(self.job.opening_notes(&self.engine));
         let is_resumed = self.run.checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.resumed.is_some());
-        if is_resumed && self.job.is_live() && !self.run.input.is_listener() {
+        if is_resumed && self.job.is_live() && !self.run.inputs.have_listener() {
             self.run.note(["all that the pipe brings is taken as new input".into()]);
         }
         let streamed = self.stream().map_err(|error| self.job.locate(error));
@@ -134,10 +60,11 @@ impl<J: Job> Driver<'_, J> {
             self.continue_outputs()?;
         }
         // Without it, a run that is killed at once would not know where in the stream, or in its outputs, it had begun.
-        if self.run.args.checkpoint.is_some() && (self.run.input.is_broker() || self.run.args.append) {
+        if self.run.args.checkpoint.is_some() && (self.run.inputs.iter().any(Input::is_broker) || self.run.args.append)
+        {
             self.save_checkpoint()?;
         }
-        self.run.input.announce();
+        self.run.inputs.iter().for_each(Input::announce);
         let reading = loop {
             // What has arrived from a pipe is nowhere else, so all of that is fed even after Ctrl-C.
             if !self.job.is_live() && is_interrupted() {
@@ -153,7 +80,7 @@ impl<J: Job> Driver<'_, J> {
             }
         };
         self.job.drain(&mut self.engine)?;
-        if self.run.input.is_cut_short() {
+        if self.run.inputs.are_cut_short() {
             return self.stop_at_interrupt();
         }
         // Live input goes on after a restart, so Ctrl-C or a failure is not its end.
@@ -174,7 +101,7 @@ impl<J: Job> Driver<'_, J> {
         }
         reading?;
         // If files are added later, the run goes on from here, before the last windows were closed.
-        if self.run.args.checkpoint.is_some() && !self.job.is_live() && self.job.input_files().list.is_some() {
+        if self.run.args.checkpoint.is_some() && matches!(self.job.input_files().streamed, StreamedFiles::List(..)) {
             self.save_checkpoint()?;
         }
         self.job.finish(&mut self.engine)?;
@@ -243,13 +170,13 @@ impl<J: Job> Driver<'_, J> {
         let Some(position) = self.job.snapshot(&mut self.engine)? else { return Ok(()) };
         self.flush_outputs()?;
         self.saved_records = Some(self.records());
-        let are_open: Vec<_> = regular_files(&mut self.job).map(|(_, output)| output.is_open()).collect();
+        let are_open: Vec<_> = self.job.regular_files().map(|(_, output)| output.is_open()).collect();
         self.run.save(position, self.job.bytes_read(), &are_open)
     }
 
     /// Mends existing files at once, so that the user hears of it before the first result.
     fn continue_outputs(&mut self) -> Result<()> {
-        for (_, output) in regular_files(&mut self.job) {
+        for (_, output) in self.job.regular_files() {
             output.open().and_then(|()| output.flush())?;
             self.run.note(output.mended());
         }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use crate::Result;
+use crate::cli::sources::GivenInput;
 use crate::cli::{check_report_path, folder_of};
 use crate::error::ensure;
-use crate::io::{FilePattern, Remote, failed, url};
+use crate::io::{Listing, Remote, failed, url};
 
 /// Links that lead nowhere are followed this far.
 const MAX_LINKS: usize = 40;
@@ -34,9 +35,11 @@ fn identity(path: Option<&Path>, standard: fn() -> std::io::Result<Handle>) -> O
     Some(Identity::New(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
 }
 
-/// `None` stands for a standard stream. Each output comes with the words that name it.
-pub fn check(inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
-    let read: Vec<_> = inputs.iter().filter_map(|&path| identity(path, Handle::stdin)).collect();
+/// `files` are read besides the inputs. Each output comes with the words that name it, and `None` is standard output.
+pub fn check(files: &[&Path], inputs: &[GivenInput], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
+    let local = inputs.iter().filter(|input| input.address().is_none()).map(GivenInput::path);
+    let paths = files.iter().copied().map(Some).chain(local);
+    let read: Vec<_> = paths.filter_map(|path| identity(path, Handle::stdin)).collect();
     for (index, &(option, path)) in outputs.iter().enumerate() {
         if let Some(address) = path.filter(|path| Remote::is_named(path) && option != "--stats") {
             Remote::check(address)?;
@@ -58,20 +61,16 @@ pub fn check(inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Res
         }
         path.map_or(Ok(()), check_writable)?;
     }
-    for path in inputs.iter().flatten() {
-        FilePattern::of(path)?.map_or(Ok(()), |pattern| check_apart(&pattern, outputs))?;
-    }
-    Ok(())
+    inputs.iter().filter_map(|input| input.listing.as_ref()).try_for_each(|listing| check_apart(listing, outputs))
 }
 
 /// Also refuses an output that is not there yet, because the next run would read it.
-fn check_apart(pattern: &FilePattern, outputs: &[(&str, Option<&Path>)]) -> Result<()> {
-    let inputs = pattern.matches()?;
+fn check_apart(Listing { pattern, matches, .. }: &Listing, outputs: &[(&str, Option<&Path>)]) -> Result<()> {
     for &(option, path) in outputs {
         let is_among = match identity(path, Handle::stdout) {
             None => false,
             Some(Identity::New(target)) => path.into_iter().chain([&*target]).any(|path| pattern.would_match(path)),
-            written => inputs.iter().any(|input| identity(Some(input), Handle::stdin) == written),
+            written => matches.iter().any(|input| identity(Some(input), Handle::stdin) == written),
         };
         ensure!(
             !is_among,

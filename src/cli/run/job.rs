@@ -1,10 +1,10 @@
 //! What a run needs from each kind of stream. The run itself is in `driver.rs`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use super::checkpoint::Position;
-use super::output::Output;
+use super::output::{Output, is_file};
 use super::report::Run;
 use super::totals::Totals;
 use crate::io::ListedFile;
@@ -12,13 +12,17 @@ use crate::{Control, Error, Result};
 
 /// The files that the input consists of, for a checkpoint to recognise.
 pub struct InputFiles<'a> {
-    /// The file that holds the records, and the name of its format.
-    pub streamed: &'a Path,
-    pub format: String,
-    /// Files that were read whole beforehand, such as metadata.
-    pub others: &'a [PathBuf],
-    /// The files of a folder or a glob, which take the place of `streamed` and `others`.
-    pub list: Option<&'a [ListedFile]>,
+    pub streamed: StreamedFiles<'a>,
+    /// Files that count in full, such as metadata.
+    pub whole: Vec<&'a Path>,
+}
+
+/// The files of which a checkpoint depends only on what has been read, with the name of their format.
+pub enum StreamedFiles<'a> {
+    None,
+    One(&'a Path, String),
+    /// Those of a folder or a glob.
+    List(&'a [ListedFile], String),
 }
 
 /// A pipeline together with its open input and its outputs.
@@ -41,7 +45,8 @@ pub trait Job {
     /// Opens an engine with the state in a checkpoint, and moves the input to where the checkpoint was taken.
     fn restore(&mut self, position: &Position) -> Result<Self::Engine>;
 
-    fn control(engine: &Self::Engine) -> &Control;
+    /// That of each kernel. The others follow the mode of the first.
+    fn controls(engine: &Self::Engine) -> Vec<&Control>;
 
     /// What this process has counted so far.
     fn totals(&self, engine: &Self::Engine) -> Totals;
@@ -49,7 +54,6 @@ pub trait Job {
     /// Points an error at the part of the pipeline file that it is about.
     fn locate(&self, error: Error) -> Error;
 
-    /// Called only if the input is a regular file.
     fn input_files(&self) -> InputFiles<'_>;
 
     /// Whether a read may wait for as long as a pipe's writer or a sender likes.
@@ -63,6 +67,11 @@ pub trait Job {
 
     /// Each output with the words that name it, always in the same order.
     fn outputs(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)>;
+
+    /// The outputs that a checkpoint can cut back.
+    fn regular_files(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)> {
+        self.outputs().filter(|(_, output)| is_file(output.path()))
+    }
 
     /// Whether the program that was reading the results has gone.
     fn is_abandoned(&self) -> bool;

@@ -22,7 +22,7 @@ impl Lockstep {
         self.batches.iter_mut().for_each(Vec::clear);
         let mut steps = None;
         for (index, (source, &per_step)) in sources.iter_mut().zip(step_records).enumerate() {
-            let record_bytes = source.shape.record_bytes();
+            let record_bytes = source.shape().record_bytes();
             while !self.has_ended[index] {
                 let missing = steps.unwrap_or(most_steps) * per_step - self.batches[index].len() / record_bytes;
                 if missing == 0 {

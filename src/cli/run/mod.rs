@@ -3,7 +3,9 @@
 mod brokers;
 mod checkpoint;
 mod cut_short;
+mod destination;
 mod driver;
+mod engines;
 mod guard;
 mod input;
 mod job;
@@ -11,8 +13,10 @@ mod lockstep;
 mod lookups;
 mod observe;
 mod output;
+mod program;
 mod recoveries;
 mod report;
+mod setup;
 mod signal;
 mod signal_outputs;
 mod table;
@@ -25,16 +29,17 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::args::{AnyFormat, EngineArgs, SourceArgs, file};
-use super::named::Named;
+use super::args::{AnyFormat, EngineArgs, file};
 use super::progress::Progress;
+use super::sources::SourceArgs;
 use crate::error::ensure;
 use crate::io::interrupt;
 use crate::io::pipeline_file::Parsed;
 use crate::{Memory, Options, Recovery, Result};
-use input::Input;
+use destination::Destination;
+use input::Inputs;
+use program::Program;
 use signal::SignalJob;
-use signal_outputs::Destination;
 use table::TableJob;
 
 /// What messages and checkpoints call a run's files.
@@ -45,17 +50,36 @@ const LATE: &str = "--late";
 const BAD_ROWS: &str = "--bad-rows";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct FileArgs {
+    /// The pipeline, in TOML
+    pipeline: PathBuf,
     #[command(flatten)]
-    source: SourceArgs,
+    run: Args,
+}
+
+impl FileArgs {
+    /// Also gives the files that the pipeline names.
+    fn read_pipeline(self) -> Result<(Args, Parsed, Vec<PathBuf>)> {
+        let Self { pipeline, mut run } = self;
+        let (parsed, named_files) = run.source.read_pipeline(&pipeline)?;
+        run.program = Program::File(pipeline);
+        run.destinations = Destination::all(&run.outputs, &parsed.output_names())?;
+        Ok((run, parsed, named_files))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(skip)]
+    program: Program,
+    #[command(flatten)]
+    pub source: SourceArgs,
     /// The signal or table to write, or an address, like tcp://HOST:9000 or nats://HOST:4222/SUBJECT. With NAME=, it gets that stage's records and not the last one's [default: standard output]
     #[arg(id = "output", short, long, value_name = "[NAME=]FILE")]
     outputs: Vec<PathBuf>,
-    /// The one that has no name, and the others, once the pipeline has been read.
+    /// What those ask for, once the pipeline has been read.
     #[arg(skip)]
-    output: Option<PathBuf>,
-    #[arg(skip)]
-    named_outputs: Vec<(String, PathBuf)>,
+    destinations: Vec<Destination>,
     /// [default: by extension; on standard output, raw samples or CSV]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = AnyFormat::parser(false))]
     output_format: Option<AnyFormat>,
@@ -128,17 +152,8 @@ impl Args {
     }
 
     fn progress(&self) -> Progress {
-        let uses_standard_output = Destination::all(self).iter().any(Destination::is_standard_output);
+        let uses_standard_output = self.destinations.iter().any(|destination| destination.path.is_none());
         Progress::new(self.verbose == 0 && !(uses_standard_output && std::io::stdout().is_terminal()))
-    }
-
-    /// Also finds out which source each `-i` is for, and which stage each `-o`.
-    fn read_pipeline(&mut self) -> Result<(Parsed, Vec<PathBuf>)> {
-        let (parsed, named_files) = self.source.read_pipeline()?;
-        let Named { bare, named } = Named::sort("-o", &self.outputs, &parsed.output_names(), "named stage")?;
-        self.output = bare;
-        self.named_outputs = named;
-        Ok((parsed, named_files))
     }
 }
 
@@ -147,51 +162,68 @@ fn named<'a>(option: &'a str, path: &'a Option<PathBuf>) -> Option<(&'a str, Opt
     path.is_some().then(|| (option, file(path)))
 }
 
-pub fn main(mut args: Args) -> Result<()> {
+pub fn main(args: FileArgs) -> Result<()> {
+    let (args, parsed, named_files) = args.read_pipeline()?;
+    run(&args, parsed, &named_files)
+}
+
+fn run(args: &Args, parsed: Parsed, named_files: &[PathBuf]) -> Result<()> {
+    let is_for_tables = matches!(parsed, Parsed::Table(_));
     ensure!(
         args.switch_every.is_none() || args.engine.memory.0 != Some(Memory::Copy),
         Options,
         "--switch-every needs persistent mode, which `copy` memory rules out: choose other memory"
     );
-    let (parsed, named_files) = args.read_pipeline()?;
-    let args = &args;
     ensure!(
-        !args.escape_formulas || matches!(parsed, Parsed::Table(_)),
+        !args.escape_formulas || is_for_tables,
         Options,
         "--escape-formulas is for tables, and this pipeline is for a signal: leave it out"
     );
-    let mut inputs = vec![Some(&*args.source.pipeline)];
-    inputs.extend(args.source.address().is_none().then(|| args.source.path()));
-    inputs.extend(args.source.later_inputs.iter().map(file));
-    inputs.extend(named_files.iter().map(|path| Some(&**path)));
+    args.source.check_complete()?;
     let mut results = Vec::new();
-    match parsed {
-        Parsed::Signal(_) => {
-            for destination in Destination::all(args) {
-                results.extend(destination.files(args)?);
-            }
+    for destination in &args.destinations {
+        if is_for_tables {
+            results.push((destination.role.clone(), destination.path.clone()));
+        } else {
+            results.extend(destination.signal_files(args.output_format)?);
         }
-        Parsed::Table(_) => results.push((OUTPUT.into(), file(&args.output).map(Path::to_owned))),
     }
-    let mut outputs: Vec<_> = results.iter().map(|(role, path)| (&**role, path.as_deref())).collect();
-    outputs.extend([named(LATE, &args.late), named(BAD_ROWS, &args.bad_rows)].into_iter().flatten());
-    checkpoint::check(args, &inputs, &outputs)?;
-    let own_files = checkpoint::files(args);
-    outputs.extend(named("--stats", &args.stats));
-    outputs.extend(own_files.iter().map(|path| ("--checkpoint", Some(&**path))));
-    guard::check(&inputs, &outputs)?;
+    check_files(args, named_files, &results, is_for_tables)?;
     if args.verbose > 0 {
         observe::show_events(args.verbose);
     }
     interrupt::catch()?;
     args.metrics.as_deref().map_or(Ok(()), observe::serve_metrics)?;
-    let input = Input::new(args)?;
+    let inputs = Inputs::new(args)?;
     match parsed {
         Parsed::Signal(pipeline_file) => {
             let mut written: Vec<_> = results.iter().filter_map(|(_, path)| path.as_deref()).collect();
             written.extend(file(&args.stats));
-            driver::run(args, &input, SignalJob::new(args, &input, pipeline_file, &written)?, &named_files)
+            driver::run(args, &inputs, SignalJob::new(args, &inputs, pipeline_file, &written)?, named_files)
         }
-        Parsed::Table(query_file) => driver::run(args, &input, TableJob::new(args, &input, *query_file)?, &named_files),
+        Parsed::Table(query_file) => {
+            driver::run(args, &inputs, TableJob::new(args, &inputs, *query_file)?, named_files)
+        }
     }
+}
+
+/// Refuses files that would harm each other, or that a checkpoint could not go back in. Each result has its role.
+fn check_files(
+    args: &Args,
+    named_files: &[PathBuf],
+    results: &[(String, Option<PathBuf>)],
+    is_for_tables: bool,
+) -> Result<()> {
+    let inputs = &args.source.inputs;
+    let mut fixed: Vec<_> = args.program.path().into_iter().chain(named_files.iter().map(PathBuf::as_path)).collect();
+    let mut outputs: Vec<_> = results.iter().map(|(role, path)| (&**role, path.as_deref())).collect();
+    outputs.extend([named(LATE, &args.late), named(BAD_ROWS, &args.bad_rows)].into_iter().flatten());
+    // Only the first source of a signal can be live.
+    let (streamed, further) = inputs.split_at(if is_for_tables { inputs.len() } else { 1 });
+    fixed.extend(further.iter().filter_map(|input| input.path()));
+    checkpoint::check(args, &fixed, streamed, &outputs)?;
+    let own_files = checkpoint::files(args);
+    outputs.extend(named("--stats", &args.stats));
+    outputs.extend(own_files.iter().map(|path| ("--checkpoint", Some(&**path))));
+    guard::check(&fixed, inputs, &outputs)
 }

@@ -29,7 +29,7 @@ mod tests {
 
     use crate::backend::gpu::device::injection::{Fault, Injection};
     use crate::cli::Command;
-    use crate::cli::run::{Input, Parsed, SignalJob, driver};
+    use crate::cli::run::{Inputs, Parsed, SignalJob, driver};
 
     #[test]
     #[ignore = "needs an adapter"]
@@ -51,14 +51,12 @@ mod tests {
             let options = format!("ringmill run --backend gpu --batch 10 --checkpoint-every 0 --on-fault {policy}");
             let words = options.split(' ').map(String::from);
             let command = Command::parse_from(words.chain(files).chain(["--checkpoint".into(), path(policy)]));
-            let (Command::Run(mut args), injection) = (command, Injection::new(Fault::Canary(5))) else {
-                unreachable!()
-            };
+            let (Command::Run(args), injection) = (command, Injection::new(Fault::Canary(5))) else { unreachable!() };
             injection.arm(1);
+            let (mut args, Parsed::Signal(file), _) = args.read_pipeline().unwrap() else { unreachable!() };
             args.injection = Some(injection.clone());
-            let (Parsed::Signal(file), _) = args.read_pipeline().unwrap() else { unreachable!() };
-            let input = Input::new(&args).unwrap();
-            let outcome = driver::run(&args, &input, SignalJob::new(&args, &input, file, &[]).unwrap(), &[]);
+            let inputs = Inputs::new(&args).unwrap();
+            let outcome = driver::run(&args, &inputs, SignalJob::new(&args, &inputs, file, &[]).unwrap(), &[]);
 
             assert_eq!((outcome.is_ok(), injection.fired()), (backend.is_some(), 1), "{policy}: {outcome:?}");
             let sums: Vec<u32> = bytemuck::pod_collect_to_vec(&std::fs::read(path("out.u32")).unwrap());

@@ -3,15 +3,16 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::checkpoint::{Checkpoints, Position};
 use super::cut_short::CutShort;
+use super::engines::Engines;
+use super::input::{Input, Inputs};
 use super::totals::{Reloads, Totals};
-use super::{Args, Input, recoveries};
-use crate::adapters::Metrics;
+use super::{Args, recoveries};
 use crate::cli::progress::Progress;
-use crate::cli::{describe, notes, printable, tell, warn, write_json};
+use crate::cli::{describe, notes, tell, warn, write_json};
 use crate::error::{ensure, error};
 use crate::io::interrupt::is_interrupted;
 use crate::tools::harness::results::Decided;
@@ -20,22 +21,22 @@ use crate::{Backend, Control, Error, Mode, Recovered, Result};
 /// A run in progress. The totals that it is given are this process's counters, as they stand.
 pub struct Run<'a> {
     pub args: &'a Args,
-    pub input: &'a Input<'a>,
+    pub inputs: &'a Inputs<'a>,
     batches: usize,
-    control: Control,
+    engines: Engines,
     first_mode: Mode,
     start: Instant,
     notes: Vec<String>,
     recoveries: Vec<Recovered>,
     progress: Progress,
-    metrics: Option<Metrics>,
     pub checkpoints: Option<Checkpoints>,
     /// The totals of the runs that this one resumes, and the counters when it began.
     earlier: Totals,
     first: Totals,
-    /// The recoveries and the two kinds of rereads of the engines that this run has replaced.
-    earlier_recoveries: usize,
+    /// The two kinds of rereads of the engines that this run has replaced.
     earlier_rereads: [u64; 2],
+    /// The counters of each source, if there are several.
+    pub sources: Option<Value>,
     pub cut_short: CutShort,
     pub reloads: Reloads,
 }
@@ -43,11 +44,12 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn begin(
         args: &'a Args,
-        input: &'a Input<'a>,
-        control: &Control,
+        inputs: &'a Inputs<'a>,
+        controls: &[&Control],
         checkpoints: Option<Checkpoints>,
         first: Totals,
     ) -> Result<Self> {
+        let control = controls[0];
         ensure!(
             args.switch_every.is_none() || control.info().can_persist,
             Unsupported,
@@ -55,7 +57,7 @@ impl<'a> Run<'a> {
         );
         let first_mode = control.mode();
         let start = Instant::now();
-        let metrics = publish(args, control)?;
+        let engines = Engines::new(args, controls)?;
         let resumed = checkpoints.as_ref().and_then(|checkpoints| checkpoints.resumed.as_ref());
         let earlier = resumed.map_or(Totals::default(), |position| position.totals);
         let note = resumed.zip(args.checkpoint.as_ref()).map(|(position, folder)| {
@@ -69,38 +71,36 @@ impl<'a> Run<'a> {
         let first = Totals { launches: 0, switches: 0, ..first };
         let mut run = Self {
             args,
-            input,
+            inputs,
             batches: earlier.batches as usize,
-            control: control.clone(),
+            engines,
             first_mode,
             start,
             notes: Vec::new(),
             recoveries: Vec::new(),
             progress: args.progress(),
-            metrics,
             checkpoints,
             earlier,
             first,
-            earlier_recoveries: 0,
             earlier_rereads: [0; 2],
+            sources: None,
             cut_short: CutShort::default(),
             reloads: Reloads::default(),
         };
-        run.note(notes(control.info()).into_iter().chain(note));
+        run.note(controls.iter().flat_map(|control| notes(control.info())).chain(note));
         Ok(run)
     }
 
     /// Goes on with another engine, whose counters begin at zero.
     pub fn follow(&mut self, control: &Control) -> Result<()> {
         self.tell_recoveries();
-        self.earlier_recoveries = self.recoveries.len();
-        let old = std::mem::replace(&mut self.control, control.clone()).stats();
+        let old = self.engines.stats();
         self.earlier.launches += old.launches;
         self.earlier.switches += old.switches;
         self.earlier_rereads[0] += old.rereads;
         self.earlier_rereads[1] += old.input_rereads;
-        self.metrics = None;
-        self.metrics = publish(self.args, control)?;
+        self.engines.stop_publishing();
+        self.engines = Engines::new(self.args, &[control])?;
         self.note(notes(control.info()));
         Ok(())
     }
@@ -139,8 +139,9 @@ impl<'a> Run<'a> {
     pub fn count_batch(&mut self) -> Result<()> {
         let is_due = |every: NonZeroUsize| self.batches > 0 && self.batches % every == 0;
         if self.args.switch_every.is_some_and(is_due) {
-            let is_persistent = self.control.mode() == Mode::Persistent;
-            self.control.set_mode(if is_persistent { Mode::PerBatch } else { Mode::Persistent })?;
+            let control = self.engines.first();
+            let is_persistent = control.mode() == Mode::Persistent;
+            control.set_mode(if is_persistent { Mode::PerBatch } else { Mode::Persistent })?;
         }
         self.batches += 1;
         Ok(())
@@ -158,7 +159,7 @@ impl<'a> Run<'a> {
 
     /// Whether the checkpoint is that of a run that reached its end.
     pub fn was_finished(&self) -> bool {
-        self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.resumed.as_ref()).is_some_and(|at| at.is_finished)
+        self.checkpoints.as_ref().is_some_and(Checkpoints::is_finished)
     }
 
     pub fn is_checkpoint_due(&self) -> bool {
@@ -186,13 +187,13 @@ impl<'a> Run<'a> {
         self.tell_recoveries();
         let totals = self.overall(totals);
         self.progress.show(share, Some(totals.records_in));
-        if self.metrics.is_some() {
+        if self.args.metrics.is_some() {
             totals.publish();
         }
     }
 
     fn tell_recoveries(&mut self) {
-        for recovered in self.control.recoveries().into_iter().skip(self.recoveries.len() - self.earlier_recoveries) {
+        for recovered in self.engines.new_recoveries() {
             self.progress.clear();
             warn(&recoveries::warning(&recovered));
             metrics::counter!("ringmill_run_recoveries_total").increment(1);
@@ -211,8 +212,8 @@ impl<'a> Run<'a> {
         drop(self.progress);
         tell_losses(self.args, &totals);
         self.cut_short.warnings().for_each(|warning| warn(&warning));
-        let info = self.control.info();
-        let stats = self.control.stats();
+        let info = self.engines.first().info();
+        let stats = self.engines.stats();
         let seconds = self.start.elapsed().as_secs_f64();
         let checkpoints = self.checkpoints.as_ref().map(|Checkpoints { saves, resumed, .. }| {
             json!({ "saved": saves, "resumed_after": resumed.as_ref().map(|position| position.totals.records_in) })
@@ -241,24 +242,25 @@ impl<'a> Run<'a> {
             "unmatched": totals.unmatched,
             "cut_short": self.cut_short.stats(),
             "lookups": { "reloaded": self.reloads.done, "refused": self.reloads.refused },
-            "network": self.input.stats(),
+            "network": self.inputs.iter().find_map(Input::stats),
+            "sources": self.sources,
             "checkpoints": checkpoints,
             "recoveries": recoveries::stats(&self.recoveries),
             "interrupted": is_interrupted(),
             "seconds": seconds,
             "notes": self.notes,
             "profile": info.profile.as_ref().map(|profile| profile.path().to_string_lossy()),
-            "decisions": self.control.decisions().iter().map(Decided::from).collect::<Vec<_>>(),
+            "decisions": self.engines.first().decisions().iter().map(Decided::from).collect::<Vec<_>>(),
         });
         if !is_abandoned {
-            self.input.tell_losses();
+            self.inputs.iter().for_each(Input::tell_losses);
         }
         outcome.and(self.args.stats.as_ref().map_or(Ok(()), |path| write_json(path, &json)))?;
         if !is_abandoned {
             tell(format_args!(
                 "{} records in{}, {} out, in {seconds:.3} s on {} ({}, {} memory, launches: {}, switches: {}){}",
                 totals.records_in,
-                self.input.summary(),
+                self.inputs.iter().map(Input::summary).collect::<String>(),
                 totals.records_out,
                 describe(info),
                 self.first_mode,
@@ -270,11 +272,6 @@ impl<'a> Run<'a> {
         }
         Ok(())
     }
-}
-
-fn publish(args: &Args, control: &Control) -> Result<Option<Metrics>> {
-    let name = args.source.pipeline.file_stem().unwrap_or_default().display();
-    args.metrics.as_ref().map(|_| Metrics::publish(control, printable(&name))).transpose()
 }
 
 /// Every row that gave no result for a reason other than a filter is accounted for.

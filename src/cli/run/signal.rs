@@ -1,23 +1,22 @@
 //! A signal through a pipeline file.
 
-use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Args;
 use super::checkpoint::Position;
-use super::input::Input;
-use super::job::{InputFiles, Job};
+use super::input::Inputs;
+use super::job::{InputFiles, Job, StreamedFiles};
 use super::lockstep::Lockstep;
 use super::output::Output;
 use super::report::Run;
-use super::signal_outputs::{Destination, SignalOutputs};
+use super::signal_outputs::SignalOutputs;
 use super::totals::Totals;
-use crate::cli::args::{AnyFormat, file};
-use crate::error::{ensure, error};
+use crate::cli::args::AnyFormat;
+use crate::error::ensure;
 use crate::io::pipeline_file::PipelineFile;
-use crate::io::{Format, Origin, Source};
+use crate::io::{Format, Source};
 use crate::operator::vector;
 use crate::{Backend, Control, Error, Graph, GraphEngine, Result, Snapshot};
 
@@ -33,8 +32,6 @@ pub struct SignalJob<'a> {
     pipeline_file: PipelineFile,
     graph: Graph,
     sources: Vec<Source>,
-    /// All that the sources consist of.
-    files: Vec<PathBuf>,
     lockstep: Lockstep,
     /// Whether one source has ended, and no more of the others could be used.
     is_past_the_end: bool,
@@ -76,25 +73,24 @@ impl SignalEngine {
 
 impl<'a> SignalJob<'a> {
     /// `written` are the files that the run will write.
-    pub fn new(args: &'a Args, input: &Input, pipeline_file: PipelineFile, written: &[&Path]) -> Result<Self> {
+    pub fn new(args: &'a Args, inputs: &Inputs, pipeline_file: PipelineFile, written: &[&Path]) -> Result<Self> {
         ensure!(
             args.late.is_none() && args.bad_rows.is_none(),
             Options,
             "--late and --bad-rows are for tables, and this pipeline is for a signal: leave them out"
         );
-        let sources = open_sources(args, input, &pipeline_file)?;
+        let sources = open_sources(args, inputs, &pipeline_file)?;
         for source in &sources {
             written.iter().try_for_each(|path| source.check_is_not(path))?;
         }
-        let shapes: Vec<_> = sources.iter().map(|source| source.shape.clone()).collect();
-        let stages: Vec<_> = Destination::all(args).iter().map(|destination| destination.stage).collect();
+        let shapes: Vec<_> = sources.iter().map(|source| source.shape().clone()).collect();
+        let stages: Vec<_> = args.destinations.iter().map(|destination| destination.stage.as_deref()).collect();
         let graph = pipeline_file.graph(&shapes, &stages)?;
         Ok(Self {
             args,
             pipeline_file,
             outputs: SignalOutputs::new(args, &graph, &sources)?,
             graph,
-            files: sources.iter().flat_map(|source| source.files.clone()).collect(),
             lockstep: Lockstep::new(sources.len()),
             sources,
             is_past_the_end: false,
@@ -111,27 +107,17 @@ impl<'a> SignalJob<'a> {
     }
 }
 
-fn open_sources(args: &Args, input: &Input, pipeline_file: &PipelineFile) -> Result<Vec<Source>> {
+fn open_sources(args: &Args, inputs: &Inputs, pipeline_file: &PipelineFile) -> Result<Vec<Source>> {
     let declared = pipeline_file.sources();
-    let paths = std::iter::once(&args.source.input).chain(&args.source.later_inputs);
-    let unnamed = declared.iter().zip(paths).filter(|(_, path)| file(path).is_none());
-    if let [first, second, ..] = unnamed.map(|((name, _), _)| name).collect::<Vec<_>>()[..] {
-        return Err(error!(
-            Options,
-            "the sources {first:?} and {second:?} cannot both be standard input: give each a file, with -i NAME=FILE"
-        ));
-    }
     let format = AnyFormat::signal(args.source.input_format)?;
     let has_header = format.and_then(Format::headerless).is_none();
-    let mut sources = vec![input.open(has_header, |origin| Source::open(origin, format, &declared[0].1))?];
-    for ((name, declared), path) in declared[1..].iter().zip(&args.source.later_inputs) {
-        let is_piped = path.is_some() || !std::io::stdin().is_terminal();
-        ensure!(is_piped, Options, "the source {name:?} has no input: give -i {name}=FILE");
-        let source = Source::open(Origin::Path(file(path)), format, declared);
+    let mut sources = vec![inputs[0].open(has_header, |origin| Source::open(origin, format, &declared[0].1))?];
+    for ((name, declared), input) in declared.iter().zip(inputs.iter()).skip(1) {
+        let source = Source::open(input.origin(), format, declared);
         sources.push(source.map_err(|error| error.followed_by(&format!("This is about the source {name:?}")))?);
     }
     ensure!(
-        args.checkpoint.is_none() || sources.len() == 1 || sources.iter().all(|source| source.file_bytes.is_some()),
+        args.checkpoint.is_none() || sources.len() == 1 || sources.iter().all(|source| source.file_bytes().is_some()),
         Options,
         "with several sources, --checkpoint needs inputs that can be read again: save them, and give -i NAME=FILE"
     );
@@ -155,12 +141,12 @@ impl Job for SignalJob<'_> {
         Ok(SignalEngine::new(engine))
     }
 
-    fn control(engine: &SignalEngine) -> &Control {
-        &engine.control
+    fn controls(engine: &SignalEngine) -> Vec<&Control> {
+        vec![&engine.control]
     }
 
     fn totals(&self, engine: &SignalEngine) -> Totals {
-        Totals { records_out: self.outputs.records, ..Totals::of(&engine.control) }
+        Totals { records_out: self.outputs.records, ..Totals::of([&engine.control]) }
     }
 
     fn locate(&self, error: Error) -> Error {
@@ -168,13 +154,21 @@ impl Job for SignalJob<'_> {
     }
 
     fn input_files(&self) -> InputFiles<'_> {
-        let (samples, others) = self.files.split_last().expect("--checkpoint was checked to have an input file");
-        let list = self.only_source().and_then(Source::list);
-        InputFiles { streamed: samples, format: self.sources[0].format.name(), others, list }
+        let format = self.sources[0].format().name();
+        let (streamed, whole) = match self.only_source().and_then(Source::list) {
+            _ if self.is_live() => (StreamedFiles::None, Vec::new()),
+            Some(list) => (StreamedFiles::List(list, format), Vec::new()),
+            None => {
+                let mut files: Vec<_> = self.sources.iter().flat_map(Source::files).collect();
+                let samples = files.pop().expect("a source that is not live has a file");
+                (StreamedFiles::One(samples, format), files)
+            }
+        };
+        InputFiles { streamed, whole }
     }
 
     fn is_live(&self) -> bool {
-        self.sources.iter().any(|source| source.file_bytes.is_none())
+        self.sources.iter().any(|source| source.file_bytes().is_none())
     }
 
     fn share_read(&self) -> Option<f64> {
@@ -196,8 +190,8 @@ impl Job for SignalJob<'_> {
     fn opening_notes(&self, _: &SignalEngine) -> Vec<String> {
         let mut notes = self.pipeline_file.notes(&self.graph.fused);
         notes.extend(self.outputs.notes());
-        if self.graph.fused.chain.stages.is_empty() && self.args.named_outputs.is_empty() {
-            notes.push(format!("{} has no stages, so the input is only copied", self.args.source.pipeline.display()));
+        if self.graph.fused.chain.stages.is_empty() && self.args.destinations.iter().all(|to| to.stage.is_none()) {
+            notes.push(format!("{} has no stages, so the input is only copied", self.args.program.name()));
         }
         notes
     }
@@ -211,7 +205,7 @@ impl Job for SignalJob<'_> {
         let record_bytes = self.graph.fused.input().record_bytes();
         let asked =
             self.args.batch.map_or(info.slot_records * info.lanes.max(info.launch_workgroups), NonZeroUsize::get);
-        let longest = self.sources.iter().map(|source| source.file_bytes.unwrap_or(u64::MAX)).fold(1, u64::max);
+        let longest = self.sources.iter().map(|source| source.file_bytes().unwrap_or(u64::MAX)).fold(1, u64::max);
         self.batch_records = (asked as u64).min(longest) as usize;
         ensure!(
             self.batch_records <= MAX_BATCH_BYTES / record_bytes,
@@ -239,7 +233,7 @@ impl Job for SignalJob<'_> {
         if self.unfed.is_empty() {
             self.unfed = 0..source.read(self.records_per_read)?.len();
         }
-        let batch = self.unfed.start..self.unfed.end.min(self.unfed.start + records * source.shape.record_bytes());
+        let batch = self.unfed.start..self.unfed.end.min(self.unfed.start + records * source.shape().record_bytes());
         self.unfed.start = batch.end;
         Ok((!batch.is_empty()).then_some(SignalBatch::Read(batch)))
     }

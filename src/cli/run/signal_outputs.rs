@@ -1,51 +1,10 @@
 //! Where a signal's results go: one place for each `-o`.
 
-use std::path::{Path, PathBuf};
-
+use super::Args;
 use super::output::Output;
-use super::{Args, METADATA, OUTPUT};
-use crate::cli::args::{AnyFormat, file};
+use crate::cli::args::AnyFormat;
 use crate::io::{Sink, Source};
 use crate::{Graph, Result};
-
-/// What one `-o` asks for.
-pub struct Destination<'a> {
-    /// With none, it gets the last stage.
-    pub stage: Option<&'a str>,
-    /// What messages and checkpoints call it.
-    role: String,
-    /// `None` is standard output.
-    path: Option<&'a Path>,
-}
-
-impl<'a> Destination<'a> {
-    /// Where only named outputs are given, there is no other.
-    pub fn all(args: &'a Args) -> Vec<Self> {
-        let has_bare = args.output.is_some() || args.named_outputs.is_empty();
-        let bare = has_bare.then(|| Self { stage: None, role: OUTPUT.into(), path: file(&args.output) });
-        let named = args.named_outputs.iter().map(|(name, path)| Self {
-            stage: Some(name),
-            role: format!("{OUTPUT} {name:?}"),
-            path: Some(&**path).filter(|path| path.as_os_str() != "-"),
-        });
-        bare.into_iter().chain(named).collect()
-    }
-
-    pub fn is_standard_output(&self) -> bool {
-        self.path.is_none()
-    }
-
-    /// The one or two files that it consists of, each with its role.
-    pub fn files(&self, args: &Args) -> Result<Vec<(String, Option<PathBuf>)>> {
-        let role = self.role.clone();
-        Ok(match Sink::pair_of_files(self.path, AnyFormat::signal(args.output_format)?)? {
-            Some([samples, metadata]) => {
-                vec![(role, Some(samples)), (self.role.replacen(OUTPUT, METADATA, 1), Some(metadata))]
-            }
-            None => vec![(role, self.path.map(Path::to_owned))],
-        })
-    }
-}
 
 /// In the order of the graph's outputs.
 pub struct SignalOutputs {
@@ -64,13 +23,17 @@ impl SignalOutputs {
     pub fn new(args: &Args, graph: &Graph, sources: &[Source]) -> Result<Self> {
         let format = AnyFormat::signal(args.output_format)?;
         let mut outputs = Vec::new();
-        for (index, (destination, (_, shape))) in Destination::all(args).into_iter().zip(graph.outputs()).enumerate() {
+        for (index, (destination, (_, shape))) in args.destinations.iter().zip(graph.outputs()).enumerate() {
             let last = graph.last_stage(index);
-            let mut sink = Sink::new(destination.path, format, shape, last, &sources[0]);
+            let mut sink = Sink::new(destination.path.as_deref(), format, shape, last, &sources[0]);
             if destination.stage.is_some() {
                 sink = sink.map_err(|error| error.followed_by(&format!("This is about {}", destination.role)));
             }
-            outputs.push(SignalOutput { role: destination.role, sink: sink?, record_bytes: shape.record_bytes() });
+            outputs.push(SignalOutput {
+                role: destination.role.clone(),
+                sink: sink?,
+                record_bytes: shape.record_bytes(),
+            });
         }
         Ok(Self { outputs, records: 0 })
     }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use super::checkpoint::Position;
 use super::cut_short::CutShort;
-use super::input::Input;
-use super::job::{InputFiles, Job};
+use super::input::{Input, Inputs};
+use super::job::{InputFiles, Job, StreamedFiles};
 use super::lookups::Lookups;
 use super::output::Output;
 use super::report::Run;
@@ -42,7 +42,8 @@ pub struct TableJob<'a> {
 }
 
 impl<'a> TableJob<'a> {
-    pub fn new(args: &'a Args, input: &'a Input<'a>, mut file: QueryFile) -> Result<Self> {
+    pub fn new(args: &'a Args, inputs: &'a Inputs<'a>, mut file: QueryFile) -> Result<Self> {
+        let input = &inputs[0];
         let input_format = AnyFormat::table(args.source.input_format)?;
         // If the fields are declared, mistakes in the pipeline show before a pipe is waited for.
         let schema = file.reading.fields.as_deref().map(FieldSpec::schema);
@@ -128,8 +129,8 @@ impl Job for TableJob<'_> {
         Ok(stream)
     }
 
-    fn control(stream: &Stream) -> &Control {
-        stream.control()
+    fn controls(stream: &Stream) -> Vec<&Control> {
+        vec![stream.control()]
     }
 
     fn totals(&self, stream: &Stream) -> Totals {
@@ -141,7 +142,7 @@ impl Job for TableJob<'_> {
             late: counts.late,
             bad_rows: self.outputs.bad_rows,
             unmatched: counts.unmatched,
-            ..Totals::of(stream.control())
+            ..Totals::of([stream.control()])
         }
     }
 
@@ -150,8 +151,13 @@ impl Job for TableJob<'_> {
     }
 
     fn input_files(&self) -> InputFiles<'_> {
-        let streamed = self.args.source.path().expect("--checkpoint was checked to have an input file");
-        InputFiles { streamed, format: self.reader.format().name(), others: &[], list: self.reader.list() }
+        let format = self.reader.format().name();
+        let streamed = match (self.reader.list(), self.input.given.path()) {
+            (Some(list), _) => StreamedFiles::List(list, format),
+            (None, Some(path)) if !self.is_live() => StreamedFiles::One(path, format),
+            (None, _) => StreamedFiles::None,
+        };
+        InputFiles { streamed, whole: Vec::new() }
     }
 
     fn is_live(&self) -> bool {

@@ -44,7 +44,7 @@ impl TableOutputs {
         };
         let mut outputs = Self {
             results: Writer::new(
-                file(&args.output),
+                args.destinations[0].path.as_deref(),
                 AnyFormat::table(args.output_format)?,
                 query.output(),
                 args.escape_formulas,

@@ -1,6 +1,18 @@
 //! What went through a run.
 
-use crate::Control;
+use crate::{Control, Stats};
+
+/// The counters of the first engine, with the work of the others added. Their switches only follow its own.
+pub fn combined_stats<'a>(controls: impl IntoIterator<Item = &'a Control>) -> Stats {
+    let add = |all: Stats, more: Stats| Stats {
+        launches: all.launches + more.launches,
+        rereads: all.rereads + more.rereads,
+        input_rereads: all.input_rereads + more.input_rereads,
+        workgroups: all.workgroups.max(more.workgroups),
+        ..all
+    };
+    controls.into_iter().map(Control::stats).reduce(add).unwrap_or_default()
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Totals {
@@ -15,9 +27,9 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// As the engine counts them, which is all there is to count of a signal.
-    pub fn of(control: &Control) -> Self {
-        let crate::Stats { records_in, records_out, batches, launches, switches, .. } = control.stats();
+    /// As the engines count them, which is all there is to count of a signal.
+    pub fn of<'a>(controls: impl IntoIterator<Item = &'a Control>) -> Self {
+        let Stats { records_in, records_out, batches, launches, switches, .. } = combined_stats(controls);
         Self { records_in, records_out, batches, launches, switches, ..Self::default() }
     }
 

@@ -40,7 +40,7 @@ fn check_values(path: &Path, values: &[f64]) -> Result<()> {
 pub fn recording(path: &Path) -> Result<Numbers> {
     let mut source =
         Source::open(Origin::Path(Some(path)), Some(Format::Wav), &Declared::default()).map_err(of_pipeline)?;
-    let channels = source.shape.channels();
+    let channels = source.shape().channels();
     let mut values = Vec::new();
     loop {
         let samples = source.read(SAMPLES_PER_READ.div_ceil(channels));

@@ -17,15 +17,6 @@ use crate::{Result, Shape};
 use file::SourceFile;
 
 pub struct Source {
-    pub shape: Shape,
-    /// That of the first file.
-    pub format: Format,
-    /// The files that it consists of. Unless it is a list, the last has the samples.
-    pub files: Vec<PathBuf>,
-    /// The size of its regular files. Reading anything else may block for as long as its writer likes.
-    pub file_bytes: Option<u64>,
-    /// The speakers that a WAV file's channels are for, or 0.
-    pub channel_mask: u32,
     current: SourceFile,
     list: Option<List>,
 }
@@ -35,6 +26,10 @@ struct List {
     recordings: Vec<Recording>,
     index: usize,
     files: Vec<ListedFile>,
+    /// The format of the first recording, and the speakers that all of them name, or 0.
+    first_format: Format,
+    channel_mask: u32,
+    /// The format that was named.
     format: Option<Format>,
     declared: Declared,
     notes: FileNotes,
@@ -82,22 +77,10 @@ impl Source {
     /// Opens the input, and reads its header if it has one. Of several files, every header is checked.
     pub fn open(origin: Origin, format: Option<Format>, declared: &Declared) -> Result<Self> {
         let is_stem = |path: &Path| format == Some(Format::Sigmf) && sigmf::has_metadata(path);
-        let path = origin.path().filter(|path| !is_stem(path));
-        match path.map_or(Ok(None), |path| FileList::of(path, can_be_read))? {
+        let list = if origin.path().is_some_and(is_stem) { None } else { FileList::of(origin, can_be_read)? };
+        match list {
             Some(list) => Self::of_list(list, format, declared),
-            None => SourceFile::open(origin, format, declared).map(Self::of_file),
-        }
-    }
-
-    fn of_file(current: SourceFile) -> Self {
-        Self {
-            shape: current.shape.clone(),
-            format: current.format,
-            files: current.files.clone(),
-            file_bytes: current.file_bytes,
-            channel_mask: current.channel_mask,
-            current,
-            list: None,
+            None => Ok(Self { current: SourceFile::open(origin, format, declared)?, list: None }),
         }
     }
 
@@ -108,10 +91,19 @@ impl Source {
     ) -> Result<Self> {
         join_pairs(&mut paths, format, declared)?;
         let open = |path: &Path| SourceFile::open(Origin::Path(Some(path)), format, declared);
-        let mut source = Self::of_file(open(&paths[0])?);
+        let current = open(&paths[0])?;
         let mut notes = FileNotes::default();
         notes.add(remarks);
-        let mut list = List { recordings: Vec::new(), index: 0, files: Vec::new(), format, declared: *declared, notes };
+        let mut list = List {
+            recordings: Vec::new(),
+            index: 0,
+            files: Vec::new(),
+            first_format: current.format,
+            channel_mask: current.channel_mask,
+            format,
+            declared: *declared,
+            notes,
+        };
         let mut bytes = 0..0;
         for path in &paths {
             interrupt::check()?;
@@ -122,9 +114,9 @@ impl Source {
                 "the samples of {} are not in a regular file: save them",
                 path.display()
             );
-            check_shape(&file, path, &source.shape, &paths[0])?;
-            if file.channel_mask != source.channel_mask {
-                source.channel_mask = 0;
+            check_shape(&file, path, &current.shape, &paths[0])?;
+            if file.channel_mask != list.channel_mask {
+                list.channel_mask = 0;
             }
             for part in &file.files {
                 let part = ListedFile::new(part.clone())?;
@@ -137,10 +129,35 @@ impl Source {
                 bytes: bytes.clone(),
             });
         }
-        source.files = list.files.iter().map(|file| file.path.clone()).collect();
-        source.file_bytes = Some(bytes.end);
-        source.list = Some(list);
-        Ok(source)
+        Ok(Self { current, list: Some(list) })
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.current.shape
+    }
+
+    /// That of the first file.
+    pub fn format(&self) -> Format {
+        self.list.as_ref().map_or(self.current.format, |list| list.first_format)
+    }
+
+    /// The speakers that a WAV file's channels are for, or 0.
+    pub fn channel_mask(&self) -> u32 {
+        self.list.as_ref().map_or(self.current.channel_mask, |list| list.channel_mask)
+    }
+
+    /// The size of its regular files. Reading anything else may block for as long as its writer likes.
+    pub fn file_bytes(&self) -> Option<u64> {
+        let last = self.list.as_ref().and_then(|list| list.recordings.last());
+        last.map_or(self.current.file_bytes, |last| Some(last.bytes.end))
+    }
+
+    /// The files that it consists of. Unless it is a list, the last has the samples.
+    pub fn files(&self) -> Vec<&Path> {
+        match self.list() {
+            Some(list) => list.iter().map(|file| &*file.path).collect(),
+            None => self.current.files.iter().map(PathBuf::as_path).collect(),
+        }
     }
 
     /// Every file, if a folder or a glob was given. [`Source::bytes_used`] then counts through all of them.
@@ -153,7 +170,7 @@ impl Source {
         let Some(list) = &mut self.list else { return Ok(false) };
         let Some(Recording { path, .. }) = list.recordings.get(list.index + steps) else { return Ok(false) };
         let next = SourceFile::open(Origin::Path(Some(path)), list.format, &list.declared)?;
-        check_shape(&next, path, &self.shape, &list.recordings[0].path)?;
+        check_shape(&next, path, &self.current.shape, &list.recordings[0].path)?;
         list.index += steps;
         list.notes.add(self.current.notes());
         self.current.give_way_to(next);
@@ -163,9 +180,9 @@ impl Source {
     /// Refuses to write over a file that the input consists of, though the user did not name it.
     pub fn check_is_not(&self, output: &Path) -> Result<()> {
         // Comparing opens both, and opening a pipe waits for its other end.
-        let is_output = |part: &PathBuf| part.is_file() && same_file::is_same_file(part, output).unwrap_or(false);
+        let is_output = |part: &Path| part.is_file() && same_file::is_same_file(part, output).unwrap_or(false);
         ensure!(
-            !(output.is_file() && self.files.iter().any(is_output)),
+            !(output.is_file() && self.files().into_iter().any(is_output)),
             Options,
             "{} is part of the input, which writing would destroy: name another file",
             output.display()
@@ -231,7 +248,7 @@ impl Source {
 
     /// How much of the regular files has been read, from 0 to 1.
     pub fn share_read(&self) -> Option<f64> {
-        self.file_bytes.map(|bytes| self.overall(self.current.offset_after(0)) as f64 / bytes.max(1) as f64)
+        self.file_bytes().map(|bytes| self.overall(self.current.offset_after(0)) as f64 / bytes.max(1) as f64)
     }
 
     /// What was left out, presumed, or found to differ from a header, so far.

@@ -15,40 +15,41 @@ pub use tracked::Tracked;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::input::Input;
+use super::input::Inputs;
 use super::output::is_file;
 use super::totals::Totals;
 use super::{Args, BAD_ROWS, LATE};
 use crate::cli::limits::WORK_PER_SAVE;
+use crate::cli::sources::GivenInput;
 use crate::cli::warn;
 use crate::error::{ensure, error};
+use crate::io::Remote;
 use crate::io::broker::{Place, Subscription};
 use crate::io::limits::brokers::OUTBOX_BYTES;
-use crate::io::{Remote, read_text};
 use crate::{Error, ErrorKind, Result};
 use folder::Folder;
 use outboxes::Outboxes;
 use saved::{Fingerprint, Saved};
 
-/// Refuses what cannot be read twice or cut back, before anything waits for it. `None` is a standard stream.
-pub fn check(args: &Args, inputs: &[Option<&Path>], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
+/// Refuses what cannot be read twice or cut back, before anything waits for it. Those that are `streamed` may be
+/// live, unlike the `fixed` files. Among the outputs, `None` is standard output.
+pub fn check(args: &Args, fixed: &[&Path], streamed: &[GivenInput], outputs: &[(&str, Option<&Path>)]) -> Result<()> {
     let Some(folder) = &args.checkpoint else { return Ok(()) };
     let is_device = |path: &Path| path.exists() && !path.is_file() && !path.is_dir();
-    let streamed = args.source.path();
     ensure!(
-        inputs.iter().flatten().all(|&path| Some(path) == streamed || !is_device(path)),
+        !fixed.iter().copied().any(is_device),
         Options,
         "--checkpoint needs the pipeline, the files that it names and any further sources to be regular files: save them"
     );
     let is_redirected =
         || same_file::Handle::stdin().and_then(|input| input.as_file().metadata()).is_ok_and(|about| about.is_file());
     ensure!(
-        streamed.is_some() || args.source.address().is_some() || !is_redirected(),
+        !streamed.iter().any(GivenInput::is_standard_input) || !is_redirected(),
         Options,
         "after a restart, --checkpoint takes all of standard input as new, and that is a file: give -i FILE"
     );
     // Live input is not given again byte for byte, so its results need not be either.
-    let is_live = streamed.is_none_or(is_device);
+    let is_live = streamed.iter().any(|input| input.path().is_none_or(is_device));
     for &(role, path) in outputs {
         ensure!(
             is_live || is_file(path) || path.is_some_and(Remote::is_broker),
@@ -70,6 +71,8 @@ pub fn files(args: &Args) -> Vec<PathBuf> {
 /// The input that holds the records.
 pub enum Streamed {
     Live,
+    /// The files of several sources, which are among those that count in full.
+    Whole,
     File(Tracked),
     List(TrackedList),
 }
@@ -87,9 +90,9 @@ pub struct Checkpoints {
     inputs: Vec<Tracked>,
     list: Option<TrackedList>,
     is_live: bool,
-    subscription: Option<Subscription>,
-    /// Where an earlier run left off in a broker's stream.
-    pub place: Option<Place>,
+    subscriptions: Vec<Subscription>,
+    /// Where an earlier run left off in the stream of each.
+    pub places: Vec<Place>,
     /// The regular files.
     outputs: Vec<Tracked>,
     /// For each of those, its length at the checkpoint, unless the checkpoint's run did not have it.
@@ -100,38 +103,32 @@ pub struct Checkpoints {
     pub saves: u64,
 }
 
-/// Comments and `max_groups` do not change results, so they may change between two runs.
-fn pipeline_checksum(path: &Path) -> Result<u32> {
-    let text = read_text(path)?;
-    let counts = |line: &&str| !(line.is_empty() || line.starts_with('#') || line.starts_with("max_groups"));
-    Ok(crc32fast::hash(text.lines().map(str::trim).filter(counts).collect::<Vec<_>>().join("\n").as_bytes()))
-}
-
 impl Checkpoints {
     /// Takes the folder, and checks any checkpoint in it against the files. `read_whole` are those that the
     /// pipeline, or the input, names.
     pub fn open(
         args: &Args,
         folder: &Path,
-        read_whole: &[PathBuf],
-        input: &Input,
+        read_whole: &[&Path],
+        inputs: &Inputs,
         streamed: Streamed,
         outputs: Vec<Tracked>,
         brokers: Vec<(String, Remote)>,
     ) -> Result<Self> {
-        let whole = |path: &PathBuf| Tracked::whole("a file that the run reads", path);
+        let whole = |path: &&Path| Tracked::whole("a file that the run reads", path);
+        let is_live = matches!(streamed, Streamed::Live);
         let (file, list) = match streamed {
-            Streamed::Live => (None, None),
+            Streamed::Live | Streamed::Whole => (None, None),
             Streamed::File(file) => (Some(file), None),
             Streamed::List(list) => (None, Some(list)),
         };
         let mut checkpoints = Self {
-            is_live: file.is_none() && list.is_none(),
+            is_live,
             inputs: read_whole.iter().map(whole).chain(file.map(Ok)).collect::<Result<_>>()?,
-            subscription: input.subscription.clone(),
-            place: None,
+            subscriptions: inputs.subscriptions().cloned().collect(),
+            places: Vec::new(),
             list,
-            pipeline: pipeline_checksum(&args.source.pipeline)?,
+            pipeline: args.program.checksum()?,
             folder: Folder::open(folder)?,
             every: args.checkpoint_every,
             saved_at: Instant::now(),
@@ -144,7 +141,7 @@ impl Checkpoints {
             saves: 0,
         };
         if let Some(bytes) = checkpoints.folder.read()? {
-            let accepted = Saved::from_bytes(&bytes).and_then(|saved| checkpoints.accept(saved, &args.source.pipeline));
+            let accepted = Saved::from_bytes(&bytes).and_then(|saved| checkpoints.accept(saved, &args.program.name()));
             checkpoints.resumed = Some(accepted.map_err(|error| checkpoints.refusal(error))?);
         }
         Ok(checkpoints)
@@ -164,15 +161,14 @@ impl Checkpoints {
         )
     }
 
-    fn accept(&mut self, saved: Saved, pipeline: &Path) -> Result<Position> {
+    fn accept(&mut self, saved: Saved, pipeline: &str) -> Result<Position> {
         let listed = saved.inputs.get(self.inputs.len()..);
         ensure!(
             saved.pipeline == self.pipeline
                 && listed.map(|listed| !listed.is_empty()) == Some(self.list.is_some())
-                && saved.place.is_some() == self.subscription.is_some(),
+                && saved.places.len() == self.subscriptions.len(),
             Snapshot,
-            "it belongs to another pipeline than {}, or to another kind of input",
-            pipeline.display()
+            "it belongs to another pipeline than {pipeline}, or to another kind of input"
         );
         for (input, fingerprint) in self.inputs.iter_mut().zip(&saved.inputs) {
             check_format(input, fingerprint)?;
@@ -232,8 +228,13 @@ impl Checkpoints {
             self.lengths.push(Some(fingerprint.size));
         }
         self.outboxes.accept(saved.outboxes)?;
-        self.place = saved.place;
+        self.places = saved.places;
         Ok(saved.position)
+    }
+
+    /// Whether the checkpoint is that of a run that reached its end.
+    pub fn is_finished(&self) -> bool {
+        self.resumed.as_ref().is_some_and(|position| position.is_finished)
     }
 
     /// The position to go on from, if there is one.
@@ -287,14 +288,15 @@ impl Checkpoints {
         let fingerprints = |files: &[Tracked]| files.iter().map(|file| file.fingerprint.clone()).collect();
         let mut inputs: Vec<_> = fingerprints(&self.inputs);
         inputs.extend(self.list.iter().flat_map(TrackedList::fingerprints));
-        let place = self.subscription.as_ref().map(|subscription| subscription.cursor().place.clone());
+        let places: Vec<_> =
+            self.subscriptions.iter().map(|subscription| subscription.cursor().place.clone()).collect();
         let mut saved = Saved {
             pipeline: self.pipeline,
             inputs,
             outputs: fingerprints(&self.outputs),
             position,
             // A run that had finished does not subscribe.
-            place: place.filter(|place| place.next > 0).or(self.place.clone()),
+            places: if places.iter().all(|place| place.next > 0) { places } else { self.places.clone() },
             outboxes: self.outboxes.unsent(),
         };
         self.write(&saved)?;

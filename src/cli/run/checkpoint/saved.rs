@@ -5,8 +5,9 @@ use crate::cli::run::totals::Totals;
 use crate::engine::stored::{Decoder, Encoder, Format};
 use crate::io::broker::{Place, Unsent};
 
-/// Format 2 adds what a run with a broker needs. Other runs still write format 1.
-const FORMAT: Format = Format { tag: *b"CKPT", name: "checkpoint", version: 2 };
+/// Format 2 adds what a run with a broker needs, and format 3 the places in further brokers' streams. A run writes the
+/// earliest that will do.
+const FORMAT: Format = Format { tag: *b"CKPT", name: "checkpoint", version: 3 };
 
 /// What one file was like.
 #[derive(Clone, Default, PartialEq)]
@@ -38,16 +39,20 @@ pub struct Saved {
     pub inputs: Vec<Fingerprint>,
     pub outputs: Vec<Fingerprint>,
     pub position: Position,
-    /// Where the run stood in a broker's stream.
-    pub place: Option<Place>,
+    /// Where the run stood in the stream of each source that is a broker.
+    pub places: Vec<Place>,
     /// What each output's broker may lack, with the words that name the output.
     pub outboxes: Vec<(String, Unsent)>,
 }
 
 impl Saved {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let has_broker = self.place.is_some() || !self.outboxes.is_empty();
-        let mut encoder = Encoder::new(if has_broker { FORMAT } else { Format { version: 1, ..FORMAT } });
+        let version = match self.places.len() {
+            0 if self.outboxes.is_empty() => 1,
+            0 | 1 => 2,
+            _ => 3,
+        };
+        let mut encoder = Encoder::new(Format { version, ..FORMAT });
         encoder.number(self.pipeline.into());
         for fingerprints in [&self.inputs, &self.outputs] {
             encoder.number(fingerprints.len() as u64);
@@ -61,16 +66,19 @@ impl Saved {
         encoder.values(&totals.to_numbers());
         encoder.values(bookmark);
         encoder.values(state);
-        if has_broker {
+        if version > 1 {
             self.encode_brokers(&mut encoder);
+        }
+        if version > 2 {
+            encoder.number(self.places.len() as u64 - 1);
+            self.places[1..].iter().for_each(|place| encode_place(place, &mut encoder));
         }
         encoder.seal()
     }
 
     fn encode_brokers(&self, encoder: &mut Encoder) {
-        let Place { stream, time, next, left } = self.place.clone().unwrap_or_default();
-        encoder.text(&stream);
-        [time, next, left, self.outboxes.len() as u64].into_iter().for_each(|number| encoder.number(number));
+        encode_place(self.places.first().unwrap_or(&Place::default()), encoder);
+        encoder.number(self.outboxes.len() as u64);
         for (role, Unsent { series, first, payloads }) in &self.outboxes {
             encoder.text(role);
             [*series, *first, payloads.len() as u64].into_iter().for_each(|number| encoder.number(number));
@@ -79,9 +87,7 @@ impl Saved {
     }
 
     fn decode_brokers(&mut self, decoder: &mut Decoder) -> Result<()> {
-        let stream = decoder.text()?;
-        let place = Place { stream, time: decoder.number()?, next: decoder.number()?, left: decoder.number()? };
-        self.place = Some(place).filter(|place| place.next > 0);
+        self.places.extend(Some(decode_place(decoder)?).filter(|place| place.next > 0));
         for _ in 0..decoder.number()? {
             let role = decoder.text()?;
             let series = decoder.number()?;
@@ -103,12 +109,26 @@ impl Saved {
         let bookmark = decoder.values()?;
         let state = decoder.values()?;
         let position = Position { is_finished, totals, bookmark, state };
-        let mut saved = Self { pipeline, inputs, outputs, position, place: None, outboxes: Vec::new() };
+        let mut saved = Self { pipeline, inputs, outputs, position, places: Vec::new(), outboxes: Vec::new() };
         if decoder.format.version > 1 {
             saved.decode_brokers(&mut decoder)?;
         }
+        if decoder.format.version > 2 {
+            for _ in 0..decoder.number()? {
+                saved.places.push(decode_place(&mut decoder)?);
+            }
+        }
         decoder.finish().map(|()| saved)
     }
+}
+
+fn encode_place(Place { stream, time, next, left }: &Place, encoder: &mut Encoder) {
+    encoder.text(stream);
+    [*time, *next, *left].into_iter().for_each(|number| encoder.number(number));
+}
+
+fn decode_place(decoder: &mut Decoder) -> Result<Place> {
+    Ok(Place { stream: decoder.text()?, time: decoder.number()?, next: decoder.number()?, left: decoder.number()? })
 }
 
 fn fingerprints(decoder: &mut Decoder) -> Result<Vec<Fingerprint>> {
@@ -136,7 +156,7 @@ mod tests {
     fn a_checkpoint_of_the_second_format_opens_whole() {
         let bytes = include_bytes!("../../../../tests/fixtures/checkpoint-format-2/broker");
         let saved = Saved::from_bytes(bytes).unwrap();
-        let place = saved.place.as_ref().unwrap();
+        let [place] = &saved.places[..] else { panic!("the run had one input") };
         assert_eq!((&*place.stream, place.next, place.left), ("in in the stream IN", 4, 0));
         let [(role, unsent)] = &saved.outboxes[..] else { panic!("the run had one output") };
         assert_eq!((&**role, unsent.first, unsent.payloads.len()), ("the output", 1, 3));

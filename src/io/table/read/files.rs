@@ -1,6 +1,5 @@
 //! The files of a folder or a glob as one table. Only one is open at a time, and no chunk has rows of two.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use super::cell::{FieldSpec, Notation};
@@ -11,8 +10,8 @@ use super::records::bad_bookmark;
 use super::{Bad, Chunk, ChunkLimits, ReadOptions};
 use crate::Result;
 use crate::io::file_list::{FileList, FileNotes, ListedFile};
-use crate::io::interrupt;
 use crate::io::table::Format;
+use crate::io::{Origin, interrupt};
 
 /// In a list, a row's place has the index of its file above these bits, so that places grow from file to file.
 const LINE_BITS: u32 = 40;
@@ -65,8 +64,8 @@ pub struct Files {
     pub passed_notes: FileNotes,
 }
 
-pub fn list(path: &Path) -> Result<Option<FileList>> {
-    FileList::of(path, |path| Format::of_path(path).is_some())
+pub fn list(origin: Origin) -> Result<Option<FileList>> {
+    FileList::of(origin, |path| Format::of_path(path).is_some())
 }
 
 /// Where the first file gives the fields, a column that only a later one has would be dropped without a word.

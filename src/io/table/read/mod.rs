@@ -155,7 +155,7 @@ impl Reader {
             let senders = Senders::open(listener, format, reading)?;
             return Ok(Self::new(RowSource::Senders(Box::new(senders)), fields, reading, None));
         }
-        let Some(list) = origin.path().map_or(Ok(None), files::list)? else {
+        let Some(list) = files::list(origin)? else {
             return Self::of_one(origin, format, reading);
         };
         let (files, gatherer) = Files::open(list, format, reading)?;

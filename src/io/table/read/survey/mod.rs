@@ -91,7 +91,7 @@ impl Survey {
     /// gets the share done.
     pub fn of(path: &Path, format: Option<Format>, mut reading: ReadOptions, progress: impl Fn(f64)) -> Result<Self> {
         let given = reading.clone();
-        let list = files::list(path)?;
+        let list = files::list(Origin::Path(Some(path)))?;
         let first = list.as_ref().map_or(path, |list| &list.paths[0]);
         let mut file = Opened::new(Some(first), format, &given)?;
         file.records.declare(&mut reading);
