@@ -144,7 +144,7 @@ impl Binder<'_> {
             }
             Expr::Function(function) => self.function(function),
             Expr::CompoundIdentifier(names) => self.column(names),
-            _ if is_subquery(expr) => Err(self.error(SUBQUERY_ADVICE)),
+            _ if is_subquery(expr) && self.text.is_statement() => Err(self.error(SUBQUERY_ADVICE)),
             _ => Err(self.error("part of this is SQL that Ringmill does not have: docs/tables.md lists what it has")),
         }
     }
