@@ -21,6 +21,16 @@ pub mod files {
     pub const CHUNK_COPIES: usize = 6;
     /// Enough to hide what a batch costs, few enough for its columns to stay in a core's cache.
     pub const DEFAULT_BATCH_ROWS: usize = 16 << 10;
+    /// Text is read and converted in blocks of this size, which stay in a core's cache.
+    pub const TEXT_BLOCK_BYTES: usize = 256 << 10;
+    /// Nulls take more room in columns than in text. The conversion of a block stops at this multiple of its size.
+    pub const MAX_BLOCK_GROWTH: usize = 8;
+    /// Beside the caller's. One thread at a time reads the file, and it cannot keep more of them busy.
+    pub const MAX_READING_THREADS: usize = 15;
+    /// The address space that each needs, which is mostly what the allocator sets aside for a thread.
+    pub const READING_THREAD_BYTES: usize = 128 << 20;
+    /// Their allocations are not checked, so none starts unless this much is left for the rest of the run.
+    pub const ROOM_BESIDE_READING_THREADS: usize = 1 << 30;
     /// Bad rows are written out at least this often, even if there are no good ones between them.
     pub const MAX_BAD_ROWS_HELD: usize = 16 << 10;
     /// Longer than any title or block of export details above a header.

@@ -289,6 +289,34 @@ impl Column {
         with_list!(&mut self.values, list => list.push(Default::default()));
     }
 
+    /// Appends some rows of a column of the same type.
+    #[cfg(feature = "cli")]
+    pub(crate) fn extend_from(&mut self, other: &Self, rows: std::ops::Range<usize>) {
+        let nulls = other.nulls.get(rows.start..rows.end.min(other.nulls.len())).unwrap_or_default();
+        if let Some(last) = nulls.iter().rposition(|&is_null| is_null) {
+            self.nulls.resize(self.len(), false);
+            self.nulls.extend_from_slice(&nulls[..=last]);
+        }
+        match (&mut self.values, &other.values) {
+            (Values::Bool(list), Values::Bool(more)) => list.extend_from_slice(&more[rows]),
+            (Values::I32(list), Values::I32(more)) => list.extend_from_slice(&more[rows]),
+            (Values::U32(list), Values::U32(more)) => list.extend_from_slice(&more[rows]),
+            (Values::F32(list), Values::F32(more)) => list.extend_from_slice(&more[rows]),
+            (Values::F64(list), Values::F64(more)) => list.extend_from_slice(&more[rows]),
+            (Values::I64(list), Values::I64(more)) | (Values::Timestamp(list), Values::Timestamp(more)) => {
+                list.extend_from_slice(&more[rows]);
+            }
+            (Values::String(list), Values::String(more)) | (Values::Bytes(list), Values::Bytes(more)) => {
+                let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| more.ends[before]);
+                let bytes = start_of(rows.start)..start_of(rows.end);
+                let held = list.bytes.len();
+                list.ends.extend(more.ends[rows].iter().map(|end| end - bytes.start + held));
+                list.bytes.extend_from_slice(&more.bytes[bytes]);
+            }
+            _ => unreachable!("the columns have one type"),
+        }
+    }
+
     pub(crate) fn take(&self, rows: &[usize]) -> Self {
         fn pick<T: Copy>(list: &[T], rows: &[usize]) -> Vec<T> {
             rows.iter().map(|&row| list[row]).collect()
