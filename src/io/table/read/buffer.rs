@@ -4,22 +4,25 @@ use std::io::{self, Read};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::input::{Bytes, Input};
+use super::ChunkLimits;
+use super::blocks::{Blocks, Layout, Parsing};
+use super::gather::Gatherer;
+use super::input::{Bytes, Input, ReadCounter, read_some};
 use super::records::bad_bookmark;
-use crate::io::limits::files::MAX_ROW_BYTES;
+use crate::io::limits::files::{MAX_ROW_BYTES, TEXT_BLOCK_BYTES};
 use crate::io::limits::live_input::MAX_NETWORK_ROW_BYTES;
 use crate::io::{failed, interrupt};
 use crate::{Error, Result};
 
-/// Stays in a core's cache.
-const READ_BYTES: usize = 256 << 10;
 /// Reads that a pipe's thread may be ahead.
 const READS_AHEAD: usize = 16;
 /// Even a wait with no deadline returns this often, so that a run can notice Ctrl-C.
 pub const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 enum Backing {
-    File(Bytes),
+    File(Bytes, ReadCounter),
+    /// A file of text, once its rows are being gathered.
+    Blocks(Box<Blocks>),
     /// A thread does the blocking reads.
     Pipe(Receiver<io::Result<Vec<u8>>>),
     /// What one sender to a listener has sent is pushed in, so a refill never waits and never finds anything.
@@ -34,6 +37,7 @@ pub struct Buffer {
     pub has_ended: bool,
     /// Whether it is known that nothing more has arrived, so that a wait for it may time out.
     pub is_caught_up: bool,
+    pub parsing: Parsing,
     backing: Backing,
     bytes: Vec<u8>,
     /// The input that came before `bytes`.
@@ -46,23 +50,14 @@ pub struct Buffer {
     is_after_cr: bool,
 }
 
-fn read_some(bytes: &mut Bytes, room: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match bytes.read(room) {
-            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-            outcome => return outcome,
-        }
-    }
-}
-
 impl Buffer {
     pub fn new(Input { name, counter, mut bytes, .. }: Input) -> Self {
-        let backing = if counter.is_some() {
-            Backing::File(bytes)
+        let backing = if let Some(counter) = counter {
+            Backing::File(bytes, counter)
         } else {
             let (sender, receiver) = sync_channel(READS_AHEAD);
             std::thread::spawn(move || {
-                let mut room = vec![0; READ_BYTES];
+                let mut room = vec![0; TEXT_BLOCK_BYTES];
                 loop {
                     let piece = read_some(&mut bytes, &mut room).map(|length| room[..length].to_vec());
                     let is_last = !piece.as_ref().is_ok_and(|piece| !piece.is_empty());
@@ -85,6 +80,7 @@ impl Buffer {
             name,
             has_ended: false,
             is_caught_up: false,
+            parsing: Parsing::default(),
             backing,
             bytes: Vec::new(),
             passed: 0,
@@ -130,6 +126,33 @@ impl Buffer {
         self.take(length + ending);
     }
 
+    /// Whether [`Buffer::take_plain_rows`] can give any.
+    #[inline(always)]
+    pub fn is_in_blocks(&self) -> bool {
+        matches!(self.backing, Backing::File(..) | Backing::Blocks(_)) && self.parsing.uses_blocks()
+    }
+
+    /// Takes the plain rows that come next, which have a line each, and returns how many. The `version` has to
+    /// change whenever the `layout` does.
+    pub fn take_plain_rows(
+        &mut self,
+        version: u64,
+        layout: impl Fn() -> Box<dyn Layout>,
+        gatherer: &mut Gatherer,
+        limits: ChunkLimits,
+    ) -> usize {
+        if let Backing::File(bytes, counter) = &mut self.backing {
+            let bytes = std::mem::replace(bytes, Box::new(io::empty()));
+            self.backing = Backing::Blocks(Box::new(Blocks::new(bytes, counter.clone(), self.parsing)));
+        }
+        let Backing::Blocks(blocks) = &mut self.backing else { return 0 };
+        let offset = self.passed + self.start as u64;
+        blocks.keep_up(version, layout, gatherer, &self.bytes[self.start..self.end], offset);
+        let (rows, length) = blocks.take(offset, gatherer, limits);
+        self.start += length;
+        rows
+    }
+
     /// The last piece taken, until the next refill.
     #[inline]
     pub fn taken(&self) -> &[u8] {
@@ -171,7 +194,7 @@ impl Buffer {
                 return Ok(false);
             }
             let ends_line = || memchr::memchr2(b'\n', b'\r', &self.rest()[held..]).is_some();
-            if held < READ_BYTES || self.has_ended || self.rest().len() > MAX_ROW_BYTES || ends_line() {
+            if held < TEXT_BLOCK_BYTES || self.has_ended || self.rest().len() > MAX_ROW_BYTES || ends_line() {
                 return Ok(true);
             }
         }
@@ -206,11 +229,31 @@ impl Buffer {
             return Ok(false);
         }
         self.drop_taken();
-        self.bytes.resize(self.bytes.len().max(self.end + READ_BYTES), 0);
+        if let Backing::Blocks(blocks) = &mut self.backing {
+            let (mut bytes, text) = match blocks.next(self.passed + self.end as u64) {
+                Ok(block) => block,
+                Err(cause) => return self.note_read(Err(cause)),
+            };
+            // The rest is nearly always a part of one line, which is quicker to move than the block.
+            if self.end <= text.start && self.passed + self.end as u64 >= text.start as u64 {
+                self.start = text.start - self.end;
+                bytes[self.start..text.start].copy_from_slice(&self.bytes[..self.end]);
+                std::mem::swap(&mut self.bytes, &mut bytes);
+                self.passed -= self.start as u64;
+                self.taken = self.start;
+                self.end = text.start;
+            } else {
+                self.bytes.truncate(self.end);
+                self.bytes.extend_from_slice(&bytes[text.clone()]);
+            }
+            blocks.give_back(bytes);
+            return self.note_read(Ok(text.len()));
+        }
+        self.bytes.resize(self.bytes.len().max(self.end + self.parsing.block_bytes()), 0);
         let room = &mut self.bytes[self.end..];
         let added = match &mut self.backing {
-            Backing::File(bytes) => read_some(bytes, room),
-            Backing::Sender => unreachable!("it has returned above"),
+            Backing::File(bytes, _) => read_some(bytes, room),
+            Backing::Sender | Backing::Blocks(_) => unreachable!("it has returned above"),
             Backing::Failed(error) => return Err(error.clone()),
             Backing::Pipe(receiver) => {
                 let left = deadline.map_or(LONGEST_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -224,6 +267,10 @@ impl Buffer {
                 }
             }
         };
+        self.note_read(added)
+    }
+
+    fn note_read(&mut self, added: io::Result<usize>) -> Result<bool> {
         let added = added.map_err(|cause| failed("read", &self.name, cause));
         let added = added.inspect_err(|error| self.backing = Backing::Failed(error.clone()))?;
         self.has_ended = added == 0;

@@ -108,6 +108,9 @@ impl Notation {
         let is_done = match cell {
             Cell::Written(text) => self.push_plain(text, self.decimal, field, column).is_some(),
             Cell::Number(text) => self.push_plain(text, Some(DecimalMark::Point), field, column).is_some(),
+            Cell::Typed(Value::String(text)) if field.ty == Type::Timestamp && field.unit.is_none() => {
+                self.push_plain(text.as_bytes(), None, field, column).is_some()
+            }
             Cell::Typed(value) => column.push_widened(value),
             Cell::Time(time) => i64::try_from(time).is_ok_and(|time| column.push_widened(Value::Timestamp(time))),
             _ => false,

@@ -44,20 +44,26 @@ pub struct Gatherer {
     pub precedent: Notation,
     pub fields: Vec<FieldSpec>,
     reopen: Option<Reopen>,
-    columns: Vec<Column>,
+    pub columns: Vec<Column>,
     pub rows: usize,
     /// About how many bytes they take.
     pub bytes: usize,
     /// The size at which the chunk is complete, unless there is memory for more.
-    byte_limit: usize,
+    pub byte_limit: usize,
     /// Whether a chunk has been cut short for want of memory.
     pub lacked_memory: bool,
     pub places: Vec<(usize, u64)>,
     pub bad: Vec<Bad>,
 }
 
-fn empty_columns(fields: &[FieldSpec]) -> Vec<Column> {
+pub fn empty_columns(fields: &[FieldSpec]) -> Vec<Column> {
     fields.iter().map(|field| Column::new(field.ty)).collect()
+}
+
+/// What a row of this size counts for in a chunk. A null is short in a file, but not in a column.
+#[inline(always)]
+pub fn counted_bytes(size: usize, fields: &[FieldSpec]) -> usize {
+    size.max(size_of::<u64>() * fields.len())
 }
 
 impl Gatherer {
@@ -107,6 +113,11 @@ impl Gatherer {
         let mut deadline = None;
         let mut next_place = 0;
         while self.rows < limits.rows && self.bytes < self.byte_limit {
+            let run = records.take_run(self, limits);
+            if run > 0 {
+                self.count_rows(run, records.place(), &mut next_place);
+                continue;
+            }
             let bad = match records.advance(deadline)? {
                 Step::End => return Ok(Stop::End),
                 Step::Waited if deadline.is_some_and(|deadline| Instant::now() < deadline) => continue,
@@ -121,8 +132,7 @@ impl Gatherer {
                     }
                 },
             };
-            // A null is short in a file, but not in a column.
-            self.bytes += records.size().max(size_of::<u64>() * self.fields.len());
+            self.bytes += counted_bytes(records.size(), &self.fields);
             if self.bytes >= self.byte_limit {
                 self.raise_byte_limit();
             }
@@ -134,13 +144,19 @@ impl Gatherer {
                 }
                 continue;
             }
-            if records.place() != next_place {
-                self.places.push((self.rows, records.place()));
-            }
-            self.rows += 1;
-            next_place = records.place() + 1;
+            self.count_rows(1, records.place(), &mut next_place);
         }
         Ok(Stop::Paused)
+    }
+
+    #[inline(always)]
+    fn count_rows(&mut self, rows: usize, last_place: u64, next_place: &mut u64) {
+        let first_place = last_place + 1 - rows as u64;
+        if first_place != *next_place {
+            self.places.push((self.rows, first_place));
+        }
+        self.rows += rows;
+        *next_place = last_place + 1;
     }
 
     /// A failed allocation aborts the process, so a chunk that may not fit ends early instead.

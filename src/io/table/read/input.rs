@@ -33,12 +33,28 @@ pub type Bytes = Box<dyn Read + Send>;
 #[derive(Clone)]
 pub struct ReadCounter {
     done: Arc<AtomicU64>,
+    /// Where threads read ahead, how much of that has been handed on.
+    used: Arc<AtomicU64>,
     total: u64,
 }
 
 impl ReadCounter {
     pub fn bytes(&self) -> u64 {
+        self.bytes_ahead().min(self.used.load(Relaxed))
+    }
+
+    /// With what has been read ahead.
+    pub fn bytes_ahead(&self) -> u64 {
         self.done.load(Relaxed)
+    }
+
+    pub fn bytes_left(&self) -> u64 {
+        self.total.saturating_sub(self.bytes_ahead())
+    }
+
+    /// What lies beyond this does not count as read yet, so that a checkpoint does not depend on it.
+    pub fn set_used(&self, bytes: u64) {
+        self.used.store(bytes, Relaxed);
     }
 
     pub fn share(&self) -> f64 {
@@ -74,7 +90,7 @@ impl Input {
             ByteSource::Live(feed) => (Box::new(feed), None, None),
             ByteSource::Broker(..) => unreachable!("a broker refuses a format with a header"),
             ByteSource::File(file, total) => {
-                let counter = ReadCounter { done: Arc::default(), total };
+                let counter = ReadCounter { done: Arc::default(), used: Arc::new(u64::MAX.into()), total };
                 let copy = file.try_clone();
                 let copy = copy.map_err(|cause| failed("open", &name, cause))?;
                 (Box::new(CountedFile(copy, counter.clone())), Some(counter), Some(file))
@@ -114,6 +130,15 @@ impl Input {
         };
         let file = self.file.map_or_else(&mut copy, Ok).and_then(|mut file| file.rewind().map(|()| file));
         file.map_err(|cause| failed("make a temporary copy of", &self.name, cause))
+    }
+}
+
+pub fn read_some(bytes: &mut Bytes, room: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match bytes.read(room) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads a table of any format, a chunk of rows at a time.
 
 mod arrow;
+mod blocks;
 mod bookmark;
 mod buffer;
 mod cell;
@@ -58,6 +59,7 @@ pub struct ReadOptions {
     pub quoting: Quoting,
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub notation: Notation,
+    pub parsing: blocks::Parsing,
 }
 
 impl FieldSpec {

@@ -61,6 +61,7 @@ impl Opened {
             }
             Some(Format::Csv | Format::Tsv | Format::Jsonl) | None => {
                 let mut buffer = Buffer::new(input.into_text(reading.encoding)?);
+                buffer.parsing = reading.parsing;
                 while format.is_none() && !buffer.has_ended && buffer.rest().is_empty() {
                     buffer.refill(None)?;
                 }

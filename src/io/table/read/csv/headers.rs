@@ -9,6 +9,7 @@ use crate::io::table::read::number::Plain;
 use crate::io::table::read::split::Cells;
 
 /// For each first byte, a bit for each length that a name has. One look rules out nearly every cell of data.
+#[derive(Clone)]
 pub struct NameFilter(Box<[u64; 256]>);
 
 impl NameFilter {
@@ -54,7 +55,7 @@ impl Csv {
         self.cells = Cells::new(header.dialect);
         self.filter = NameFilter::of(&header.names);
         self.header = header;
-        self.has_new_header = true;
+        self.new_headers += 1;
         self.clean_width = 0;
         self.first_width = None;
         self.set_places(names::places(&self.expected.fields, &self.header.names, "the last one"));

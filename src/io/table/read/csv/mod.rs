@@ -1,6 +1,7 @@
 //! CSV and TSV. A clean row takes one test, and all others are examined.
 
 mod headers;
+mod plain;
 mod quotes;
 
 use std::rc::Rc;
@@ -8,15 +9,17 @@ use std::time::Instant;
 
 use super::buffer::Buffer;
 use super::cell::{Cell, FieldSpec};
+use super::gather::Gatherer;
 use super::header::{self, Expected, Header, Line, Preamble, Search, Style};
 use super::input::UTF8_MARK;
 use super::records::{Records, Step, bad_bookmark, too_long};
 use super::split::{Cells, Split, UNCLOSED};
-use super::{ReadOptions, names};
+use super::{ChunkLimits, ReadOptions, names};
 use crate::io::table::Format;
 use crate::table::Type;
 use crate::{Error, Result};
 use headers::NameFilter;
+use plain::{PlainRows, clean_length};
 
 const REPEATS: &str = "repeats of the header";
 
@@ -24,9 +27,9 @@ pub struct Csv {
     pub buffer: Buffer,
     cells: Cells,
     expected: Rc<Expected>,
-    /// The header that the rows are under, and whether it has replaced the first.
+    /// The header that the rows are under, and how often it has been replaced.
     pub header: Header,
-    has_new_header: bool,
+    new_headers: u64,
     /// The column of each field.
     places: Vec<usize>,
     /// Why no row under this header can be read.
@@ -100,7 +103,7 @@ impl Csv {
             expected,
             filter: NameFilter::of(&header.names),
             header,
-            has_new_header: false,
+            new_headers: 0,
             places: Vec::new(),
             refusal: None,
             clean_width: 0,
@@ -229,10 +232,7 @@ impl Records for Csv {
                 return Ok(Step::End);
             }
             let split = self.cells.split(rest, self.buffer.has_ended);
-            if let Split::Row(length, 0) = split
-                && self.cells.len() == self.clean_width
-                && !self.filter.passes(self.cells.get(rest, 0))
-            {
+            if let Some(length) = clean_length(&split, &self.cells, rest, self.clean_width, &self.filter) {
                 self.take(length, 0);
                 return Ok(Step::Row);
             }
@@ -240,6 +240,24 @@ impl Records for Csv {
                 return Ok(step);
             }
         }
+    }
+
+    #[inline(always)]
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.buffer.is_in_blocks() || self.clean_width == 0 {
+            return 0;
+        }
+        let layout = || {
+            let places = self.places.clone();
+            let filter = self.filter.clone();
+            Box::new(PlainRows { dialect: self.header.dialect, width: self.clean_width, places, filter }) as _
+        };
+        let rows = self.buffer.take_plain_rows(self.new_headers, layout, gatherer, limits);
+        if rows > 0 {
+            self.lines += rows as u64;
+            self.line = self.lines;
+        }
+        rows
     }
 
     #[inline(always)]
@@ -286,7 +304,7 @@ impl Records for Csv {
         let Counts { empty_rows, repeated_headers, changed_headers, comments, swallowing_line } = self.counts;
         let mut bookmark = vec![self.buffer.offset()?, self.lines, first_width, empty_rows, repeated_headers];
         bookmark.extend([changed_headers, comments, swallowing_line]);
-        if self.has_new_header {
+        if self.new_headers > 0 {
             bookmark.push(self.header.dialect.separator.into());
             bookmark.extend(self.header.text.iter().flatten().map(|&byte| u64::from(byte)));
         }

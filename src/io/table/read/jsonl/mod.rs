@@ -1,23 +1,26 @@
 //! JSON Lines: an object on each line.
 
 mod object;
+mod plain;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use encoding_rs::Encoding;
 
-use super::ReadOptions;
 use super::buffer::Buffer;
 use super::cell::{Cell, NOT_UTF8};
+use super::gather::Gatherer;
 use super::input::Input;
 use super::records::{Records, Step, bad_bookmark, too_long};
+use super::{ChunkLimits, ReadOptions};
 use crate::Result;
 use crate::error::ensure;
 use crate::io::Origin;
 use crate::io::limits::files::{LOOKAHEAD_ROWS, MAX_ROW_BYTES};
 use crate::table::Type;
 use object::{HAS_EXACT, LEFT_SIMILAR, MET, Object, TOOK_SIMILAR};
+use plain::PlainObjects;
 
 pub struct Jsonl {
     pub buffer: Buffer,
@@ -183,6 +186,19 @@ impl Records for Jsonl {
             }
             return Ok(Step::Row);
         }
+    }
+
+    #[inline]
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.buffer.is_in_blocks() || !self.has_rows {
+            return 0;
+        }
+        let is_searched = self.unsearched.is_none();
+        let layout = || Box::new(PlainObjects { keys: self.object.settled_keys(is_searched) }) as _;
+        let version = self.object.version() + u64::from(is_searched);
+        let rows = self.buffer.take_plain_rows(version, layout, gatherer, limits);
+        self.line += rows as u64;
+        rows
     }
 
     #[inline]

@@ -23,13 +23,41 @@ pub const TOOK_SIMILAR: u8 = 4;
 pub const LEFT_SIMILAR: u8 = 8;
 
 #[derive(Clone, PartialEq)]
-enum FieldValue {
+pub enum FieldValue<Text> {
     Absent,
     Null,
     Bool(bool),
-    Number(Range<usize>),
+    Number(Text),
     /// A string's text, or the JSON of a list or an object.
-    Text(Range<usize>),
+    Text(Text),
+}
+
+impl<Text> FieldValue<Text> {
+    /// From sound JSON, other than a string with escapes.
+    #[inline(always)]
+    pub fn of<'a>(json: &'a str, keep: impl FnOnce(&'a str) -> Text) -> Self {
+        match json.as_bytes()[0] {
+            b'n' => Self::Null,
+            b't' | b'f' => Self::Bool(json == "true"),
+            b'"' => Self::Text(keep(&json[1..json.len() - 1])),
+            b'[' | b'{' => Self::Text(keep(json)),
+            _ => Self::Number(keep(json)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn cell<'a>(&self, text: impl FnOnce(&Text) -> &'a str) -> Cell<'a> {
+        match self {
+            Self::Absent | Self::Null => Cell::NULL,
+            Self::Bool(value) => Cell::Typed(Value::Bool(*value)),
+            Self::Number(number) => Cell::Number(text(number).as_bytes()),
+            Self::Text(string) => Cell::Typed(Value::String(text(string))),
+        }
+    }
+}
+
+pub fn has_escapes(json: &str) -> bool {
+    json.starts_with('"') && json.contains('\\')
 }
 
 /// The values of one line, by field.
@@ -40,7 +68,7 @@ pub struct Object {
     takes_all: bool,
     /// The field that each key met so far stands for, and whether it is that field's very name.
     keys: HashMap<Box<str>, Option<(usize, bool)>>,
-    slots: Vec<(FieldValue, bool)>,
+    slots: Vec<(FieldValue<Range<usize>>, bool)>,
     pub seen: Vec<u8>,
     texts: String,
     /// Whether this line has a key that only resembles a field's name.
@@ -69,13 +97,7 @@ impl Object {
 
     #[inline]
     pub fn cell(&self, field: usize) -> Cell<'_> {
-        let text = |range: &Range<usize>| &self.texts[range.clone()];
-        match &self.slots[field].0 {
-            FieldValue::Absent | FieldValue::Null => Cell::NULL,
-            FieldValue::Bool(value) => Cell::Typed(Value::Bool(*value)),
-            FieldValue::Number(range) => Cell::Number(text(range).as_bytes()),
-            FieldValue::Text(range) => Cell::Typed(Value::String(text(range))),
-        }
+        self.slots[field].0.cell(|range| &self.texts[range.clone()])
     }
 
     pub fn size(&self) -> usize {
@@ -107,6 +129,26 @@ impl Object {
         self.keys.iter().filter(|(_, meaning)| **meaning == Some((field, false))).map(|(key, _)| &**key).min()
     }
 
+    /// The keys that can teach nothing more, each with its field if it has one. A similar key is among them only if
+    /// the file has been searched for the exact one in vain.
+    pub fn settled_keys(&self, is_searched: bool) -> HashMap<Box<str>, Option<usize>> {
+        let is_settled = |(field, is_exact): (usize, bool)| {
+            let seen = self.seen[field];
+            if is_exact {
+                seen & HAS_EXACT != 0
+            } else {
+                is_searched && seen & (HAS_EXACT | TOOK_SIMILAR) == TOOK_SIMILAR
+            }
+        };
+        let settled = self.keys.iter().filter(|(_, meaning)| meaning.is_none_or(is_settled));
+        settled.map(|(key, meaning)| (key.clone(), meaning.map(|(field, _)| field))).collect()
+    }
+
+    /// A number that grows with all that is learned about the keys.
+    pub fn version(&self) -> u64 {
+        self.keys.len() as u64 + self.seen.iter().map(|&seen| u64::from(seen)).sum::<u64>()
+    }
+
     pub fn read(&mut self, line: &str) -> serde_json::Result<()> {
         self.has_similar = false;
         self.was_mended = false;
@@ -133,25 +175,19 @@ impl Object {
         field
     }
 
-    fn slot(&mut self, json: &str) -> serde_json::Result<FieldValue> {
+    fn slot(&mut self, json: &str) -> serde_json::Result<FieldValue<Range<usize>>> {
         let mut keep = |text: &str| {
             self.texts.push_str(text);
             self.texts.len() - text.len()..self.texts.len()
         };
-        Ok(match json.as_bytes()[0] {
-            b'n' => FieldValue::Null,
-            b't' | b'f' => FieldValue::Bool(json == "true"),
-            b'"' if json.contains('\\') => match serde_json::from_str::<String>(json) {
-                Ok(text) => FieldValue::Text(keep(&text)),
-                Err(_) => {
-                    self.was_mended = true;
-                    FieldValue::Text(keep(&serde_json::Deserializer::from_str(json).deserialize_bytes(LossyString)?))
-                }
-            },
-            b'"' => FieldValue::Text(keep(&json[1..json.len() - 1])),
-            b'[' | b'{' => FieldValue::Text(keep(json)),
-            _ => FieldValue::Number(keep(json)),
-        })
+        if !has_escapes(json) {
+            return Ok(FieldValue::of(json, keep));
+        }
+        let text = serde_json::from_str::<String>(json).or_else(|_| {
+            self.was_mended = true;
+            serde_json::Deserializer::from_str(json).deserialize_bytes(LossyString)
+        })?;
+        Ok(FieldValue::Text(keep(&text)))
     }
 }
 

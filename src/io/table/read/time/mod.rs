@@ -274,4 +274,20 @@ mod tests {
             assert_eq!(iso(text.as_bytes()).map(i128::from), Some(expected), "{text}");
         }
     }
+
+    #[test]
+    fn the_short_cut_agrees_with_the_reader_of_every_form() {
+        let endings = [".", ",", "089", "5", "123456789012", " ", "Z", "z", "+", "-", "01", ":", "0130", "UTC", "pm"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
+        for _ in 0..20_000 {
+            let mut text = random.choice(["2026-03-04T05:06:07", "1999-12-11 23:59:60"]).unwrap().to_owned();
+            text.extend((0..random.usize(..5)).map(|_| random.choice(endings).unwrap()));
+            if let Some(time) = iso(text.as_bytes()) {
+                assert_eq!(spelled(text.as_bytes(), &mut None), Ok(time), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 4000);
+    }
 }
