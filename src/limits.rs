@@ -91,6 +91,10 @@ mod table {
     pub const MAX_SQL_NESTING: usize = 64;
     /// Room for a list of 100,000 constants, each of which takes about 1 KB to parse.
     pub const MAX_SQL_BYTES: usize = 1 << 20;
+    /// A regular expression, once compiled: room for a hundred letters of any script.
+    pub const MAX_PATTERN_BYTES: usize = 8 << 20;
+    /// The result of `replace` or `regexp_replace`: four times the longest line of a file.
+    pub const MAX_REPLACED_BYTES: usize = 64 << 20;
     /// Four times a spreadsheet's, and more than there are genes.
     pub const MAX_COLUMNS: usize = 1 << 16;
     /// One row gives a result in each of this many windows of time: a year that slides by the second.

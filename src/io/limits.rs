@@ -39,6 +39,10 @@ pub mod files {
     pub const LOOKAHEAD_ROWS: u64 = 4_000_000;
     /// Objects that use their keys as data have no end of them.
     pub const MAX_JSON_KEYS: usize = 4096;
+    /// An object with more keys than this uses them as data, so `init` does not list them.
+    pub const MAX_JSON_MEMBERS: usize = 256;
+    /// Objects within each other that a field's name can lead into. Each is read anew, by a call of its own.
+    pub const MAX_JSON_DEPTH: usize = 32;
     /// A capture has one for each network card.
     pub const MAX_INTERFACES: usize = 1 << 16;
     /// A record batch or a page is unpacked whole. It may grow to this, however small it is in the file...

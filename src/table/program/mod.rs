@@ -18,7 +18,7 @@ pub use index::Index;
 pub use number::Math;
 pub use range_test::RangeTest;
 pub use selection::Selection;
-pub use text::TextOp;
+pub use text::{Pattern, PatternOptions, TextOp, TimeFormat};
 pub use vector::{Data, Vector};
 
 use std::sync::Arc;
@@ -211,6 +211,7 @@ impl Program {
                 };
                 (!fits).then(|| format!("cannot cast this {from} to {ty}: TRY_CAST gives null instead"))
             }
+            Op::Text(op) => op.failure(),
             _ => None,
         }
     }

@@ -135,12 +135,8 @@ impl Binder<'_> {
             }
             Expr::Floor { expr, field: PLAIN } => self.call_on("floor", &[expr]),
             Expr::Ceil { expr, field: PLAIN } => self.call_on("ceil", &[expr]),
-            Expr::Trim { trim_where: None, trim_what: None, trim_characters: None, expr } => {
-                self.call_on("trim", &[expr])
-            }
-            Expr::Substring { expr, substring_from: Some(from), substring_for: count, .. } => {
-                let args: Vec<&Expr> = [Some(&**expr), Some(from), count.as_deref()].into_iter().flatten().collect();
-                self.call_on("substring", &args)
+            Expr::Trim { .. } | Expr::Substring { .. } | Expr::Position { .. } | Expr::SimilarTo { .. } => {
+                self.text_form(expr)
             }
             Expr::Function(function) => self.function(function),
             Expr::CompoundIdentifier(names) => self.column(names),

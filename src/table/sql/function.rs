@@ -5,10 +5,10 @@ use std::f64::consts::PI;
 use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
 use super::aggregate::AGGREGATES;
-use super::{Binder, Kind, Term, nearest};
+use super::{Binder, Kind, Term, nearest, text};
 use crate::Result;
 use crate::table::Type;
-use crate::table::program::{Constant, Math, Op, TextOp};
+use crate::table::program::{Math, Op};
 
 const OF_ONE_FLOAT: [(&str, Math); 14] = [
     ("floor", Math::Floor),
@@ -28,13 +28,13 @@ const OF_ONE_FLOAT: [(&str, Math); 14] = [
 ];
 
 const OTHERS: &str = "abs sign round trunc pow power atan atan2 pi degrees radians mod xor isnan isinf isfinite least \
-    greatest coalesce ifnull nullif if try lower upper trim length substring concat starts_with ends_with contains \
+    greatest coalesce ifnull nullif if try strftime time_bucket \
     date_trunc date_part to_timestamp epoch epoch_ms epoch_us epoch_ns year quarter month day dow dayofweek isodow hour minute second";
 
 const CLOCKS: [&str; 2] = ["now()", "current_timestamp"];
 
 fn known_names() -> impl Iterator<Item = &'static str> {
-    OF_ONE_FLOAT.iter().map(|known| known.0).chain(OTHERS.split(' ')).chain(AGGREGATES)
+    OF_ONE_FLOAT.iter().map(|known| known.0).chain(OTHERS.split(' ')).chain(text::NAMES.split(' ')).chain(AGGREGATES)
 }
 
 impl Binder<'_> {
@@ -225,44 +225,5 @@ impl Binder<'_> {
         let args = [self.rounding_division(wide, step), self.program.int(step, Type::I64)];
         let rounded = self.program.add(Op::Multiply, &args, Type::I64);
         Ok(Term { id: self.cast(rounded, x.kind.held_as()), kind: x.kind })
-    }
-
-    pub(super) fn on_text(&mut self, op: TextOp, name: &str, terms: &[Term], result: Type) -> Result<Term> {
-        self.require(terms, |kind| kind.is(Type::is_text), name, "text")?;
-        let has_bytes = terms.iter().any(|term| term.kind == Kind::Plain(Type::Bytes));
-        let kind = Kind::Plain(if has_bytes && result != Type::String { Type::Bytes } else { Type::String });
-        let args = terms.iter().map(|&term| Ok(self.convert(term, kind)?.id)).collect::<Result<Vec<_>>>()?;
-        Ok(self.node(Op::Text(op), &args, result))
-    }
-
-    fn text_function(&mut self, name: &str, terms: &[Term]) -> Result<Option<Term>> {
-        let (op, result) = match (name, terms) {
-            ("lower", [_]) => (TextOp::Lower, Type::String),
-            ("upper", [_]) => (TextOp::Upper, Type::String),
-            ("trim", [_]) => (TextOp::Trim, Type::String),
-            ("length", [_]) => (TextOp::Length, Type::I64),
-            ("starts_with", [_, _]) => (TextOp::StartsWith, Type::Bool),
-            ("ends_with", [_, _]) => (TextOp::EndsWith, Type::Bool),
-            ("contains", [_, _]) => (TextOp::Contains, Type::Bool),
-            ("substring", [text, bounds @ ..]) if matches!(bounds.len(), 1 | 2) => {
-                self.require(&[*text], |kind| kind == Kind::Plain(Type::String), name, "text")?;
-                self.require(bounds, |kind| kind.is(Type::is_integer), name, "integers after its text")?;
-                let text = self.convert(*text, Kind::Plain(Type::String))?;
-                let all = self.integer(i64::MAX);
-                let args = [text.id, bounds[0].id, bounds.get(1).unwrap_or(&all).id];
-                return Ok(Some(self.node(Op::Text(TextOp::Substring), &args, Type::String)));
-            }
-            ("concat", [_, ..]) => {
-                let nothing = self.constant(Constant::Text(Vec::new()), Kind::Plain(Type::String));
-                let whole = terms.iter().try_fold(nothing, |whole, &part| {
-                    let part = self.convert(part, nothing.kind)?;
-                    let part = self.call(&Ident::new("coalesce"), &[part, nothing])?;
-                    self.on_text(TextOp::Concat, name, &[whole, part], Type::String)
-                });
-                return whole.map(Some);
-            }
-            _ => return Ok(None),
-        };
-        self.on_text(op, name, terms, result).map(Some)
     }
 }

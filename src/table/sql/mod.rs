@@ -9,7 +9,9 @@ mod grouper;
 mod literal;
 mod operator;
 mod parsing;
+mod pattern;
 mod statement;
+mod text;
 mod time;
 
 pub use aggregate::Aggregates;

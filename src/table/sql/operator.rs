@@ -44,6 +44,9 @@ impl Binder<'_> {
                 let terms = [self.convert(a, Kind::Plain(Type::String))?, self.convert(b, Kind::Plain(Type::String))?];
                 self.on_text(TextOp::Concat, &name, &terms, Type::String)
             }
+            Sql::PGRegexMatch | Sql::PGRegexNotMatch | Sql::PGRegexIMatch | Sql::PGRegexNotIMatch => {
+                self.pattern_operator(&name, a, b)
+            }
             Sql::BitwiseXor | Sql::PGExp => {
                 Err(self.error("`^` differs between dialects: write pow(a, b) or xor(a, b)"))
             }

@@ -16,6 +16,7 @@ mod snapshots;
 mod statement_errors;
 mod statements;
 mod sums;
+mod text_functions;
 mod validity;
 mod width;
 mod windows;

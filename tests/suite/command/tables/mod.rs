@@ -10,6 +10,7 @@ mod json_keys;
 #[cfg(target_os = "linux")]
 mod limits;
 mod messy;
+mod nested;
 mod pipelines;
 mod pipes;
 mod quotes;
