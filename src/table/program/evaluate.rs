@@ -130,7 +130,10 @@ impl Program {
             (Op::Rank, _) => Data::Int(a.floats().iter().map(|&value| rank(value, from)).collect()).into(),
             (Op::Unrank, _) => Data::Float(a.ints().iter().map(|&value| unrank(value, ty)).collect()).into(),
             (Op::Cast, _) => operands.cast(from),
-            (Op::Text(text), _) => text.apply(args, from).into(),
+            (Op::Text(text), _) => {
+                let (data, failed) = text.apply(args, from);
+                operands.failing(data, failed.into_iter().filter(|&row| args.iter().all(|arg| arg.state(row) == VALID)))
+            }
             (Op::Find(table), _) => self.tables[*table].find(args),
             (Op::Fetch(table, column), _) => self.tables[*table].fetch(*column, a),
             _ => unreachable!("{op:?} is not strict"),

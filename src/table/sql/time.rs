@@ -2,16 +2,19 @@
 
 use sqlparser::ast::{Expr, Interval, Value};
 
+use super::text::TEXT;
 use super::{Binder, Kind, Term};
 use crate::Result;
 use crate::table::Type;
-use crate::table::program::{Constant, Id, Math, Op};
+use crate::table::program::{Constant, Id, Math, Op, TextOp, TimeFormat};
 
 const TIME: Kind = Kind::Plain(Type::Timestamp);
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// 1970 began on a Thursday.
 const DAYS_SINCE_MONDAY: i64 = 3;
+/// DuckDB counts buckets from Monday, 3 January 2000.
+const BUCKET_ORIGIN: i64 = 10_959 * DAY;
 
 /// The length of a unit that always has the same.
 fn nanoseconds(unit: &str) -> Option<i64> {
@@ -185,6 +188,53 @@ impl Binder<'_> {
         self.node(Op::Multiply, &args, Type::Timestamp)
     }
 
+    /// The length of an interval that is the same for all rows. A text such as '5 minutes' will do.
+    fn fixed_interval(&self, term: Term) -> Option<i64> {
+        match self.program.constant_at(term.id)? {
+            &Constant::Int(length) if term.kind == Kind::Interval => Some(length),
+            Constant::Text(text) => parse_interval(str::from_utf8(text).ok()?),
+            _ => None,
+        }
+    }
+
+    /// Buckets may be moved by an interval, or made to begin at a time.
+    fn bucket(&mut self, width: Term, time: Term, start: Option<Term>) -> Result<Term> {
+        const NAME: &str = "time_bucket";
+        let Some(width @ 1..) = self.fixed_interval(width) else {
+            let message =
+                "`time_bucket` takes a constant interval over zero first, as in time_bucket(INTERVAL 5 MINUTE, t)";
+            return Err(self.error_at_word(NAME, message));
+        };
+        let origin =
+            match start.map(|start| (self.fixed_interval(start), self.program.constant_at(start.id), start.kind)) {
+                None => BUCKET_ORIGIN.into(),
+                Some((Some(offset), ..)) => i128::from(BUCKET_ORIGIN) + i128::from(offset),
+                Some((_, Some(&Constant::Int(origin)), TIME)) => origin.into(),
+                Some(_) => {
+                    let message = "`time_bucket` takes a constant INTERVAL or TIMESTAMP as its third argument";
+                    return Err(self.error_at_word(NAME, message));
+                }
+            };
+        let shift = origin.rem_euclid(width.into()) as i64;
+        let time = self.as_time(time, NAME)?;
+        let count = self.scaled(time, 1, -shift, width);
+        let start = self.time_from(count, width);
+        if shift == 0 {
+            return Ok(start);
+        }
+        let args = [start.id, self.program.int(shift, Type::Timestamp)];
+        Ok(self.node(Op::Add, &args, Type::Timestamp))
+    }
+
+    fn formatted(&mut self, time: Term, format: Term) -> Result<Term> {
+        self.require(&[time], |kind| kind == TIME, "strftime", "a timestamp")?;
+        let Some(written) = self.fixed_text(format, "strftime", "format")? else {
+            return Ok(self.constant(Constant::Null, TEXT));
+        };
+        let format = TimeFormat::new(&written).map_err(|message| self.error_at_literal(&written, message))?;
+        Ok(self.node(Op::Text(TextOp::FormatTime(format)), &[time.id], Type::String))
+    }
+
     pub(super) fn time_function(&mut self, name: &str, terms: &[Term]) -> Result<Option<Term>> {
         match (name, terms) {
             ("date_trunc" | "date_part", &[unit, time]) => {
@@ -194,6 +244,10 @@ impl Binder<'_> {
                 let unit = String::from_utf8_lossy(unit).into_owned();
                 if name == "date_part" { self.time_part(&unit, time) } else { self.truncated(&unit, time) }.map(Some)
             }
+            ("time_bucket", &[width, time]) => self.bucket(width, time, None).map(Some),
+            ("time_bucket", &[width, time, start]) => self.bucket(width, time, Some(start)).map(Some),
+            ("strftime", &[format, time]) if time.kind == TIME => self.formatted(time, format).map(Some),
+            ("strftime", &[time, format]) => self.formatted(time, format).map(Some),
             ("to_timestamp" | "epoch_ms", &[count]) if count.kind.is(Type::is_integer) => {
                 Ok(Some(self.time_from(count.id, if name == "epoch_ms" { SECOND / 1_000 } else { SECOND })))
             }
