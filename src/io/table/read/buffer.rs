@@ -229,31 +229,48 @@ impl Buffer {
             return Ok(false);
         }
         self.drop_taken();
-        if let Backing::Blocks(blocks) = &mut self.backing {
-            let (mut bytes, text) = match blocks.next(self.passed + self.end as u64) {
-                Ok(block) => block,
-                Err(cause) => return self.note_read(Err(cause)),
-            };
-            // The rest is nearly always a part of one line, which is quicker to move than the block.
-            if self.end <= text.start && self.passed + self.end as u64 >= text.start as u64 {
-                self.start = text.start - self.end;
-                bytes[self.start..text.start].copy_from_slice(&self.bytes[..self.end]);
-                std::mem::swap(&mut self.bytes, &mut bytes);
-                self.passed -= self.start as u64;
-                self.taken = self.start;
-                self.end = text.start;
-            } else {
-                self.bytes.truncate(self.end);
-                self.bytes.extend_from_slice(&bytes[text.clone()]);
-            }
-            blocks.give_back(bytes);
-            return self.note_read(Ok(text.len()));
+        let added = if matches!(self.backing, Backing::Blocks(_)) {
+            self.append_block()
+        } else {
+            let Some(added) = self.append_bytes(deadline)? else { return Ok(false) };
+            added
+        };
+        let added = added.map_err(|cause| failed("read", &self.name, cause));
+        let added = added.inspect_err(|error| self.backing = Backing::Failed(error.clone()))?;
+        self.has_ended = added == 0;
+        self.is_caught_up = false;
+        self.add(added);
+        Ok(true)
+    }
+
+    /// Puts the next block's text behind `end`, and returns its length.
+    fn append_block(&mut self) -> io::Result<usize> {
+        let Backing::Blocks(blocks) = &mut self.backing else { unreachable!("the caller has checked") };
+        let mut block = blocks.next(self.passed + self.end as u64)?;
+        let text = block.text.clone();
+        // The rest is nearly always a part of one line, which is quicker to move than the block.
+        if self.end <= text.start && self.passed + self.end as u64 >= text.start as u64 {
+            self.start = text.start - self.end;
+            block.bytes[self.start..text.start].copy_from_slice(&self.bytes[..self.end]);
+            std::mem::swap(&mut self.bytes, &mut block.bytes);
+            self.passed -= self.start as u64;
+            self.taken = self.start;
+            self.end = text.start;
+        } else {
+            self.bytes.truncate(self.end);
+            self.bytes.extend_from_slice(&block.bytes[text.clone()]);
         }
+        blocks.give_back(block);
+        Ok(text.len())
+    }
+
+    /// Reads to behind `end`. `None` means that nothing came in time.
+    fn append_bytes(&mut self, deadline: Option<Instant>) -> Result<Option<io::Result<usize>>> {
         self.bytes.resize(self.bytes.len().max(self.end + self.parsing.block_bytes()), 0);
         let room = &mut self.bytes[self.end..];
-        let added = match &mut self.backing {
+        Ok(Some(match &mut self.backing {
             Backing::File(bytes, _) => read_some(bytes, room),
-            Backing::Sender | Backing::Blocks(_) => unreachable!("it has returned above"),
+            Backing::Sender | Backing::Blocks(_) => unreachable!("the caller has checked"),
             Backing::Failed(error) => return Err(error.clone()),
             Backing::Pipe(receiver) => {
                 let left = deadline.map_or(LONGEST_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()));
@@ -261,21 +278,11 @@ impl Buffer {
                     Ok(piece) => piece.and_then(|piece| piece.as_slice().read(room)),
                     Err(RecvTimeoutError::Timeout) => {
                         self.is_caught_up = true;
-                        return Ok(false);
+                        return Ok(None);
                     }
                     Err(RecvTimeoutError::Disconnected) => Err(io::Error::other("reading has stopped")),
                 }
             }
-        };
-        self.note_read(added)
-    }
-
-    fn note_read(&mut self, added: io::Result<usize>) -> Result<bool> {
-        let added = added.map_err(|cause| failed("read", &self.name, cause));
-        let added = added.inspect_err(|error| self.backing = Backing::Failed(error.clone()))?;
-        self.has_ended = added == 0;
-        self.is_caught_up = false;
-        self.add(added);
-        Ok(true)
+        }))
     }
 }

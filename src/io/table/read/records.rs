@@ -22,6 +22,18 @@ pub enum Step {
     End,
 }
 
+/// How a column that no field declared lies in the file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nesting {
+    Flat,
+    /// Within an object. Only its exact name finds it.
+    Path,
+    /// An object with too many keys to give each a column.
+    Crowded,
+    /// Other columns have all its values.
+    Covered,
+}
+
 pub trait Records {
     /// Where no fields were declared, those that the file has, with their types if it carries any.
     fn columns(&self) -> Vec<(String, Option<Type>)>;
@@ -29,6 +41,10 @@ pub trait Records {
     /// The number of those columns, in a format where it grows as rows are read.
     fn width(&self) -> Option<usize> {
         None
+    }
+
+    fn nesting(&self, _column: usize) -> Nesting {
+        Nesting::Flat
     }
 
     /// Moves to the next row. A pipe is not waited for beyond the deadline.

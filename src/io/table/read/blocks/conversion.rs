@@ -36,18 +36,16 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `text` is at most a block, and is taken to begin with a row.
-    pub fn convert(&self, text: &[u8], block_bytes: usize) -> ConvertedRows {
-        let columns = empty_columns(&self.fields);
-        let mut conversion = Conversion {
-            plan: self,
-            notation: self.notation.clone(),
-            text,
-            at: 0,
-            bytes: 0,
-            most_bytes: MAX_BLOCK_GROWTH * block_bytes,
-            done: ConvertedRows { version: Some(self.version), columns, ..ConvertedRows::default() },
-        };
+    /// `text` is at most a block, and is taken to begin with a row. The memory of `rows` is used again.
+    pub fn convert(&self, text: &[u8], block_bytes: usize, mut rows: ConvertedRows) -> ConvertedRows {
+        rows.clear();
+        rows.version = Some(self.version);
+        if rows.columns.is_empty() {
+            rows.columns = empty_columns(&self.fields);
+        }
+        let most_bytes = MAX_BLOCK_GROWTH * block_bytes;
+        let notation = self.notation.clone();
+        let mut conversion = Conversion { plan: self, notation, text, at: 0, bytes: 0, most_bytes, done: rows };
         self.layout.convert(text, &mut conversion);
         conversion.done
     }
@@ -71,6 +69,15 @@ pub struct ConvertedRows {
 }
 
 impl ConvertedRows {
+    pub fn clear(&mut self) {
+        // This is called for every row while a block has no plan.
+        if self.version.take().is_some() {
+            self.columns.iter_mut().for_each(|column| column.truncate(0));
+            self.rows.clear();
+            self.gaps.clear();
+        }
+    }
+
     /// Gives the gatherer the row that begins at `start` and those right behind it, as far as they fit. Returns their
     /// number, and the length of their text.
     pub fn give(&self, start: u64, gatherer: &mut Gatherer, limits: ChunkLimits) -> (usize, usize) {

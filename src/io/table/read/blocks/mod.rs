@@ -15,7 +15,6 @@ mod threads;
 pub use conversion::{Conversion, Layout};
 
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::ChunkLimits;
@@ -26,7 +25,7 @@ use crate::io::limits::files::{
 };
 use crate::limits::{cores, has_room};
 use conversion::{ConvertedRows, Plan, Version};
-use threads::ReadAhead;
+use threads::{Block, ReadAhead};
 
 /// A thread costs more to start than it saves on fewer blocks than this.
 const BLOCKS_A_THREAD: u64 = 4;
@@ -97,19 +96,19 @@ impl Blocks {
         Self { ahead, counter, parsing, plan: None, rows: ConvertedRows::default(), origin: 0, may_convert_again: true }
     }
 
-    /// The block that begins at `offset`, and where in it the text is, with room before that. At the end it has none.
-    pub fn next(&mut self, offset: u64) -> io::Result<(Vec<u8>, Range<usize>)> {
-        let block = self.ahead.next()?;
+    /// The block that begins at `offset`, with room before its text. At the end it has no text.
+    pub fn next(&mut self, offset: u64) -> io::Result<Block> {
+        let mut block = self.ahead.next()?;
         self.counter.set_used(block.bytes_read);
-        self.rows = block.rows;
+        std::mem::swap(&mut self.rows, &mut block.rows);
         self.origin = offset + block.first_line as u64;
         self.may_convert_again = true;
-        Ok((block.bytes, block.text))
+        Ok(block)
     }
 
-    /// Each block has to be paid for with a vector, which a later one is read into.
-    pub fn give_back(&self, bytes: Vec<u8>) {
-        self.ahead.give_back(bytes);
+    /// Each block has to be given back, so that its memory can take a later one.
+    pub fn give_back(&self, block: Block) {
+        self.ahead.give_back(block);
     }
 
     /// Drops the converted rows if their plan is not the reader's any more. `rest` is the text from `offset` on.
@@ -126,7 +125,7 @@ impl Blocks {
         if self.rows.version == Some(version) {
             return;
         }
-        self.rows = ConvertedRows::default();
+        self.rows.clear();
         if !std::mem::take(&mut self.may_convert_again) {
             return;
         }
@@ -140,7 +139,7 @@ impl Blocks {
             self.ahead.start(self.parsing.threads(self.counter.bytes_left()));
         }
         let block_bytes = self.parsing.block_bytes();
-        self.rows = plan.convert(&rest[..rest.len().min(block_bytes)], block_bytes);
+        self.rows = plan.convert(&rest[..rest.len().min(block_bytes)], block_bytes, std::mem::take(&mut self.rows));
         self.origin = offset;
         self.plan = Some(plan);
     }

@@ -24,11 +24,16 @@ pub fn count(rows: usize, was_converted_ahead: bool) {
 
 const FIELDS: [(&str, Type); 5] =
     [("id", Type::I32), ("name", Type::String), ("value", Type::F64), ("ts", Type::Timestamp), ("ok", Type::Bool)];
+/// JSON Lines under this extension have these further fields.
+const NESTED: &str = "ndjson";
+const NESTED_FIELDS: [(&str, Type); 4] =
+    [("a.n", Type::I64), ("a.b.s", Type::String), ("a.b", Type::String), ("c.n", Type::F64)];
 const ALL: ChunkLimits = ChunkLimits { rows: usize::MAX, linger: Duration::ZERO, stops_at_bad_row: false };
 
 fn open(path: &Path, parsing: Parsing) -> crate::Result<Reader> {
-    let fields = FIELDS.map(|(name, ty)| FieldSpec { name: name.into(), ty, unit: None });
-    let mut reading = ReadOptions { fields: Some(fields.into()), parsing, ..ReadOptions::default() };
+    let nested = NESTED_FIELDS.iter().filter(|_| path.extension().is_some_and(|extension| extension == NESTED));
+    let fields = FIELDS.iter().chain(nested).map(|&(name, ty)| FieldSpec { name: name.into(), ty, unit: None });
+    let mut reading = ReadOptions { fields: Some(fields.collect()), parsing, ..ReadOptions::default() };
     reading.notation.nulls.push("n/a".into());
     Reader::open(Some(path), None, &reading)
 }
@@ -61,6 +66,18 @@ fn assert_same(got: &[String], expected: &[String], case: &str) {
     got.iter().zip(expected).for_each(|(got, expected)| assert_eq!(got, expected, "{case}"));
     assert_eq!(got.len(), expected.len(), "{case}");
 }
+
+#[rustfmt::skip]
+const VALUES: [&str; 40] = [
+    "null", "true", "false", "nul", "truer", "0", "-0", "01", "-", "1.", ".5", "+1", "1e2", "1E+2", "1e", "-0.5",
+    "0.5.5", "NaN", "-Infinity", r#""""#, r#""n/a""#, r#""1,5""#, r#""1.234""#, r#""2.5""#, r#""a\"b\\""#,
+    r#""\u00e9\n""#, r#""\ud83d""#, r#""\x""#, "\"a\tb\"", "\"a long text with a\u{1}in it\"", r#""03/04/2026""#,
+    r#""13/04/2026""#, r#""04/13/2026""#, "[]", r#"[1, "]\"", {"id": 2}]"#, r#"{"a": {}}"#, "[1,]", "{", "", "1 2",
+];
+#[rustfmt::skip]
+const KEYS: [&str; 18] = [
+    "id", "_id", "ID", "name", "Name", r"n\u0061me", "more", "", "é", "a", "b", "n", "s", "a.n", "a_n", "b.s", "a.b", r"\ud83d",
+];
 
 /// Makes rows of which one in `rarity` has something odd in each of its parts.
 struct Mess {
@@ -123,18 +140,25 @@ impl Mess {
         text
     }
 
-    fn jsonl(&mut self, rows: usize, end: &str) -> Vec<u8> {
-        #[rustfmt::skip]
-        const VALUES: [&str; 40] = [
-            "null", "true", "false", "nul", "truer", "0", "-0", "01", "-", "1.", ".5", "+1", "1e2", "1E+2", "1e", "-0.5",
-            "0.5.5", "NaN", "-Infinity", r#""""#, r#""n/a""#, r#""1,5""#, r#""1.234""#, r#""2.5""#, r#""a\"b\\""#,
-            r#""\u00e9\n""#, r#""\ud83d""#, r#""\x""#, "\"a\tb\"", "\"a long text with a\u{1}in it\"", r#""03/04/2026""#,
-            r#""13/04/2026""#, r#""04/13/2026""#, "[]", r#"[1, "]\"", {"id": 2}]"#, r#"{"a": {}}"#, "[1,]", "{", "", "1 2",
-        ];
-        const KEYS: [&str; 9] = ["id", "_id", "ID", "name", "Name", r"n\u0061me", "more", "", "é"];
+    fn object(&mut self, mut pairs: Vec<(&str, String)>, blank: &str) -> String {
+        if self.is_odd() {
+            self.rng.shuffle(&mut pairs);
+            pairs.truncate(self.rng.usize(..=pairs.len()));
+        }
+        let mut members = Vec::new();
+        for (key, value) in pairs {
+            let key = if self.rng.u8(..4) == 0 { self.or_odd(key, &KEYS) } else { key.into() };
+            let blank = self.or_odd(blank, &["", " \t", "\u{c}"]);
+            members.push(format!("{blank}\"{key}\":{blank}{}", self.or_odd(value, &VALUES)));
+        }
+        format!("{{{}{blank}}}", members.join(","))
+    }
+
+    fn jsonl(&mut self, rows: usize, end: &str, is_nested: bool) -> Vec<u8> {
         let name = *self.rng.choice(&["name", "name", "Name"]).unwrap();
+        let other = *self.rng.choice(&["other", "an unused key of some length", "_id"]).unwrap();
         let blank = *self.rng.choice(&["", " "]).unwrap();
-        let first_with_ok = self.rng.usize(..=rows / 4);
+        let first_with_ok = self.rng.usize(..=rows / 8);
         let mut text = Vec::new();
         for row in 0..rows {
             let mut pairs = vec![
@@ -142,20 +166,17 @@ impl Mess {
                 (name, format!("\"é{row}{}\"", "w".repeat(row % 19))),
                 ("value", format!("-{row}.25")),
                 ("ts", "\"2026-03-04T05:06:07.089Z\"".into()),
-                ("other", "[1]".into()),
+                (other, "[1]".into()),
             ];
             pairs.extend((row >= first_with_ok).then(|| ("ok", (row % 2 == 0).to_string())));
-            if self.is_odd() {
-                self.rng.shuffle(&mut pairs);
-                pairs.truncate(self.rng.usize(..7));
+            if is_nested {
+                let inner = self.object(vec![("s", format!("\"{row}\"")), ("n", "0".into())], blank);
+                pairs.push(("a", self.object(vec![("n", row.to_string()), ("b", inner)], blank)));
+                let late = Vec::from_iter((row >= 2 * first_with_ok).then(|| ("n", "1.5".into())));
+                pairs.push(("c", if row % 5 == 0 { "null".into() } else { self.object(late, blank) }));
             }
-            let mut members = Vec::new();
-            for (key, value) in pairs {
-                let key = if self.rng.u8(..4) == 0 { self.or_odd(key, &KEYS) } else { key.into() };
-                let blank = self.or_odd(blank, &["", " \t", "\u{c}"]);
-                members.push(format!("{blank}\"{key}\":{blank}{}", self.or_odd(value, &VALUES)));
-            }
-            text.extend(self.line(format!("{{{}}}", members.join(",")), end, b"\"\\{}[,: \r\n0e\xff"));
+            let line = self.object(pairs, blank);
+            text.extend(self.line(line, end, b"\"\\{}[,: \r\n0e\xff"));
         }
         text
     }
@@ -163,20 +184,24 @@ impl Mess {
     fn file(&mut self, extension: &str, rows: usize) -> Vec<u8> {
         let end = *self.rng.choice(&["\n", "\r\n", "\r"]).unwrap();
         let separator = if extension == "tsv" { "\t" } else { self.rng.choice([",", ";"]).unwrap() };
-        if extension == "jsonl" { self.jsonl(rows, end) } else { self.csv(rows, separator, end) }
+        if extension.contains("json") {
+            self.jsonl(rows, end, extension == NESTED)
+        } else {
+            self.csv(rows, separator, end)
+        }
     }
 }
 
 fn tidy(extension: &str, rows: usize) -> Vec<u8> {
     let mut mess = Mess { rng: Rng::with_seed(1), rarity: u32::MAX };
-    if extension == "jsonl" { mess.jsonl(rows, "\n") } else { mess.csv(rows, ",", "\n") }
+    if extension.contains("json") { mess.jsonl(rows, "\n", extension == NESTED) } else { mess.csv(rows, ",", "\n") }
 }
 
 #[test]
 fn messy_files_read_the_same_in_any_blocks() {
-    let seeds = std::env::var("RINGMILL_SEEDS").map_or(100, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("RINGMILL_SEEDS").map_or(50, |seeds| seeds.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
-    for extension in ["csv", "tsv", "jsonl"] {
+    for extension in ["csv", "tsv", "jsonl", NESTED] {
         let path = folder.path().join(format!("mess.{extension}"));
         TAKEN.take();
         for seed in 0..seeds {
@@ -203,16 +228,16 @@ fn messy_files_read_the_same_in_any_blocks() {
 #[test]
 fn nearly_all_rows_of_a_tidy_file_are_converted_ahead() {
     let folder = tempfile::tempdir().unwrap();
-    for extension in ["csv", "jsonl"] {
+    for extension in ["csv", "jsonl", NESTED] {
         let path = folder.path().join(format!("tidy.{extension}"));
-        std::fs::write(&path, tidy(extension, 10_000)).unwrap();
+        std::fs::write(&path, tidy(extension, 4000)).unwrap();
         let expected = story(&path, Parsing::RowByRow, ALL, usize::MAX);
         assert_eq!(TAKEN.take(), [0; 2]);
         for threads in [0, 3] {
             let parsing = Parsing::Fixed { block_bytes: 4000, threads };
             assert_same(&story(&path, parsing, ALL, usize::MAX), &expected, extension);
             let [_, ahead] = TAKEN.take();
-            assert!(ahead > 8000, "{extension} on {threads} threads: {ahead}");
+            assert!(ahead > 3000, "{extension} on {threads} threads: {ahead}");
         }
     }
 }

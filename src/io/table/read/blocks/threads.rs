@@ -16,6 +16,7 @@ const SPARE_BLOCKS_A_THREAD: usize = 2;
 /// A block has this share of its size free at its start, for the part of a line that the block before it ends with.
 const MARGIN_DIVISOR: usize = 8;
 
+#[derive(Default)]
 pub struct Block {
     pub bytes: Vec<u8>,
     pub text: Range<usize>,
@@ -36,7 +37,7 @@ struct Source {
 struct Queue {
     plan: Option<Arc<Plan>>,
     /// Reading a block takes one of these, which bounds the memory.
-    spare: Vec<Vec<u8>>,
+    spare: Vec<Block>,
     /// By their numbers. A panic is passed on as well, so that nobody waits for its block.
     done: BTreeMap<u64, thread::Result<io::Result<Block>>>,
     is_closed: bool,
@@ -57,20 +58,21 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Shared {
     /// Does a block, or waits for `news` if there is no room for one.
     fn work_or_wait<'a>(&'a self, mut queue: MutexGuard<'a, Queue>, news: &Condvar) -> MutexGuard<'a, Queue> {
-        let Some(bytes) = queue.spare.pop() else { return news.wait(queue).unwrap_or_else(PoisonError::into_inner) };
+        let Some(spare) = queue.spare.pop() else { return news.wait(queue).unwrap_or_else(PoisonError::into_inner) };
         let plan = queue.plan.clone().expect("a plan is set before the first block");
         drop(queue);
         let mut source = lock(&self.source);
         let number = source.blocks_read;
         source.blocks_read += 1;
-        let block = catch_unwind(AssertUnwindSafe(|| self.read_block(source, bytes, &plan)));
+        let block = catch_unwind(AssertUnwindSafe(|| self.read_block(source, spare, &plan)));
         let mut queue = lock(&self.queue);
         queue.done.insert(number, block);
         self.has_done.notify_one();
         queue
     }
 
-    fn read_block(&self, mut source: MutexGuard<Source>, mut bytes: Vec<u8>, plan: &Plan) -> io::Result<Block> {
+    fn read_block(&self, mut source: MutexGuard<Source>, spare: Block, plan: &Plan) -> io::Result<Block> {
+        let Block { mut bytes, rows, .. } = spare;
         let margin = self.block_bytes / MARGIN_DIVISOR;
         bytes.resize(margin + self.block_bytes, 0);
         // It may have held a long line.
@@ -79,7 +81,7 @@ impl Shared {
         let bytes_read = source.counter.bytes_ahead();
         drop(source);
         let first_line = line_length(&bytes[text.clone()]);
-        let rows = plan.convert(&bytes[text.start + first_line..text.end], self.block_bytes);
+        let rows = plan.convert(&bytes[text.start + first_line..text.end], self.block_bytes, rows);
         Ok(Block { bytes, text, first_line, rows, bytes_read })
     }
 }
@@ -110,7 +112,7 @@ impl ReadAhead {
 
     /// With no threads, the caller does each block when it asks for it.
     pub fn start(&mut self, threads: usize) {
-        lock(&self.shared.queue).spare.resize(SPARE_BLOCKS + SPARE_BLOCKS_A_THREAD * threads, Vec::new());
+        lock(&self.shared.queue).spare.resize_with(SPARE_BLOCKS + SPARE_BLOCKS_A_THREAD * threads, Block::default);
         for _ in 0..threads {
             let shared = self.shared.clone();
             let work = move || {
@@ -139,8 +141,8 @@ impl ReadAhead {
         }
     }
 
-    pub fn give_back(&self, bytes: Vec<u8>) {
-        lock(&self.shared.queue).spare.push(bytes);
+    pub fn give_back(&self, spare: Block) {
+        lock(&self.shared.queue).spare.push(spare);
         self.shared.has_spare.notify_one();
     }
 }

@@ -1,6 +1,8 @@
 //! JSON Lines: an object on each line.
 
+mod discovery;
 mod object;
+mod paths;
 mod plain;
 
 use std::path::{Path, PathBuf};
@@ -12,7 +14,7 @@ use super::buffer::Buffer;
 use super::cell::{Cell, NOT_UTF8};
 use super::gather::Gatherer;
 use super::input::Input;
-use super::records::{Records, Step, bad_bookmark, too_long};
+use super::records::{Nesting, Records, Step, bad_bookmark, too_long};
 use super::{ChunkLimits, ReadOptions};
 use crate::Result;
 use crate::error::ensure;
@@ -20,7 +22,6 @@ use crate::io::Origin;
 use crate::io::limits::files::{LOOKAHEAD_ROWS, MAX_ROW_BYTES};
 use crate::table::Type;
 use object::{HAS_EXACT, LEFT_SIMILAR, MET, Object, TOOK_SIMILAR};
-use plain::PlainObjects;
 
 pub struct Jsonl {
     pub buffer: Buffer,
@@ -80,13 +81,22 @@ impl Jsonl {
     }
 }
 
+/// Texts of which a line has one if it has the exact key or path for this name.
+fn spellings(name: &str) -> Vec<String> {
+    // Writers differ in which other characters they escape.
+    if !name.chars().all(|c| c.is_ascii_alphanumeric() || " _-.".contains(c)) {
+        return vec![String::new()];
+    }
+    match name.rsplit_once('.') {
+        Some((_, last)) => vec![format!("\"{last}\""), format!(".{last}\"")],
+        None => vec![format!("\"{name}\"")],
+    }
+}
+
 /// Lets the object see those parts of a file that may hold an exact key which it has not seen.
 fn find_exact_keys(object: &mut Object, path: &Path, encoding: Option<&'static Encoding>) -> Result<()> {
     let mut buffer = Buffer::new(Input::open(Origin::Path(Some(path)))?.into_text(encoding)?);
-    // Writers differ in which other characters they escape.
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || " _-.".contains(c);
-    let spelled = |name: &String| if name.chars().all(is_plain) { format!("\"{name}\"") } else { String::new() };
-    let keys: Vec<_> = object.names.iter().map(spelled).collect();
+    let keys: Vec<_> = object.names.iter().map(|name| spellings(name)).collect();
     let mut lines = 0;
     while !buffer.has_ended && lines < LOOKAHEAD_ROWS && buffer.rest().len() <= MAX_ROW_BYTES {
         buffer.refill_line(None)?;
@@ -97,7 +107,7 @@ fn find_exact_keys(object: &mut Object, path: &Path, encoding: Option<&'static E
         if unseen.peek().is_none() {
             break;
         }
-        if unseen.any(|(key, _)| memchr::memmem::find(text, key.as_bytes()).is_some()) {
+        if unseen.flat_map(|(spellings, _)| spellings).any(|key| memchr::memmem::find(text, key.as_bytes()).is_some()) {
             String::from_utf8_lossy(text).split(['\n', '\r']).for_each(|line| _ = read(object, line));
         }
         lines += memchr::memchr_iter(b'\n', text).count() as u64;
@@ -143,6 +153,10 @@ impl Records for Jsonl {
 
     fn width(&self) -> Option<usize> {
         Some(self.object.names.len())
+    }
+
+    fn nesting(&self, column: usize) -> Nesting {
+        self.object.discovery.as_ref().map_or(Nesting::Flat, |discovery| discovery.nesting(column))
     }
 
     fn advance(&mut self, deadline: Option<Instant>) -> Result<Step> {
@@ -194,7 +208,7 @@ impl Records for Jsonl {
             return 0;
         }
         let is_searched = self.unsearched.is_none();
-        let layout = || Box::new(PlainObjects { keys: self.object.settled_keys(is_searched) }) as _;
+        let layout = || Box::new(self.object.plain_objects(is_searched)) as _;
         let version = self.object.version() + u64::from(is_searched);
         let rows = self.buffer.take_plain_rows(version, layout, gatherer, limits);
         self.line += rows as u64;

@@ -5,9 +5,12 @@ use std::fmt;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::discovery::Discovery;
+use super::paths::Paths;
+use super::plain::{PlainObjects, Role};
 use crate::io::limits::files::MAX_JSON_KEYS;
 use crate::io::table::read::cell::Cell;
 use crate::io::table::read::names;
@@ -15,12 +18,17 @@ use crate::table::Value;
 
 /// What has been seen of a field, as bits that a checkpoint keeps. This one is that some key stood for it.
 pub const MET: u8 = 1;
-/// The input has a key of that very name.
+/// The input has a key of that very name, or keys that lead along it.
 pub const HAS_EXACT: u8 = 2;
 /// A row took its value from a key that only resembles the name.
 pub const TOOK_SIMILAR: u8 = 4;
 /// A row had only such a key, which was not read because the input has the exact one.
 pub const LEFT_SIMILAR: u8 = 8;
+
+/// Of a line's keys for one field, the one of least rank counts. An exact one's rank is the number of objects around it.
+type Rank = u8;
+const FLAT: Rank = 0;
+const SIMILAR: Rank = Rank::MAX;
 
 #[derive(Clone, PartialEq)]
 pub enum FieldValue<Text> {
@@ -64,11 +72,14 @@ pub fn has_escapes(json: &str) -> bool {
 pub struct Object {
     pub names: Vec<String>,
     index: names::Index,
-    /// Whether every key becomes a field, because none were declared.
-    takes_all: bool,
-    /// The field that each key met so far stands for, and whether it is that field's very name.
-    keys: HashMap<Box<str>, Option<(usize, bool)>>,
-    slots: Vec<(FieldValue<Range<usize>>, bool)>,
+    paths: Paths,
+    /// Present if every key becomes a field, because none were declared.
+    pub discovery: Option<Discovery>,
+    /// The field that each outermost key met so far stands for.
+    keys: HashMap<Box<str>, Option<(usize, Rank)>>,
+    slots: Vec<(FieldValue<Range<usize>>, Rank)>,
+    /// The keys that lead to the member that is being read, joined by dots.
+    path: String,
     pub seen: Vec<u8>,
     texts: String,
     /// Whether this line has a key that only resembles a field's name.
@@ -80,12 +91,14 @@ pub struct Object {
 impl Object {
     /// With no names, every key becomes a field.
     pub fn new(names: Option<Vec<String>>) -> Self {
-        let takes_all = names.is_none();
+        let discovery = names.is_none().then(Discovery::default);
         let names = names.unwrap_or_default();
         Self {
-            takes_all,
+            paths: Paths::of(&names),
+            discovery,
+            path: String::new(),
             keys: HashMap::new(),
-            slots: vec![(FieldValue::Absent, false); names.len()],
+            slots: vec![(FieldValue::Absent, SIMILAR); names.len()],
             seen: vec![0; names.len()],
             texts: String::new(),
             index: names::Index::of(&names),
@@ -106,13 +119,14 @@ impl Object {
 
     /// The fields for which this line has only a similar key.
     pub fn similar_fields(&self) -> impl Iterator<Item = usize> {
-        (0..self.slots.len()).filter(|&field| !matches!(self.slots[field], (FieldValue::Absent, _) | (_, true)))
+        (0..self.slots.len())
+            .filter(|&field| self.slots[field].0 != FieldValue::Absent && self.slots[field].1 == SIMILAR)
     }
 
     /// Drops the values of similar keys, where the input has the exact one.
     pub fn drop_similar(&mut self) {
-        for ((slot, is_exact), seen) in self.slots.iter_mut().zip(&mut self.seen) {
-            if *is_exact || *slot == FieldValue::Absent {
+        for ((slot, rank), seen) in self.slots.iter_mut().zip(&mut self.seen) {
+            if *rank != SIMILAR || *slot == FieldValue::Absent {
                 continue;
             }
             if *seen & HAS_EXACT == 0 {
@@ -126,22 +140,23 @@ impl Object {
 
     /// A key that resembles this field's name.
     pub fn similar_key(&self, field: usize) -> Option<&str> {
-        self.keys.iter().filter(|(_, meaning)| **meaning == Some((field, false))).map(|(key, _)| &**key).min()
+        self.keys.iter().filter(|(_, meaning)| **meaning == Some((field, SIMILAR))).map(|(key, _)| &**key).min()
     }
 
-    /// The keys that can teach nothing more, each with its field if it has one. A similar key is among them only if
-    /// the file has been searched for the exact one in vain.
-    pub fn settled_keys(&self, is_searched: bool) -> HashMap<Box<str>, Option<usize>> {
-        let is_settled = |(field, is_exact): (usize, bool)| {
-            let seen = self.seen[field];
-            if is_exact {
-                seen & HAS_EXACT != 0
-            } else {
-                is_searched && seen & (HAS_EXACT | TOOK_SIMILAR) == TOOK_SIMILAR
-            }
+    /// What a line may have without teaching anything. `is_searched` says that no exact key will be looked for.
+    pub fn plain_objects(&self, is_searched: bool) -> PlainObjects {
+        let has_exact: Vec<bool> = self.seen.iter().map(|seen| seen & HAS_EXACT != 0).collect();
+        let role = |(field, rank): (usize, Rank)| match rank {
+            FLAT => has_exact[field].then_some(Role::Value(field)),
+            _ if self.seen[field] & LEFT_SIMILAR != 0 => Some(Role::Unused),
+            _ if has_exact[field] => Some(Role::Beside(field)),
+            _ => (is_searched && self.seen[field] & TOOK_SIMILAR != 0).then_some(Role::Value(field)),
         };
-        let settled = self.keys.iter().filter(|(_, meaning)| meaning.is_none_or(is_settled));
-        settled.map(|(key, meaning)| (key.clone(), meaning.map(|(field, _)| field))).collect()
+        let keys = self
+            .keys
+            .iter()
+            .filter_map(|(key, meaning)| Some((key.clone(), meaning.map_or(Some(Role::Unused), role)?)));
+        PlainObjects { keys: keys.collect(), paths: self.paths.clone(), has_exact }
     }
 
     /// A number that grows with all that is learned about the keys.
@@ -152,27 +167,53 @@ impl Object {
     pub fn read(&mut self, line: &str) -> serde_json::Result<()> {
         self.has_similar = false;
         self.was_mended = false;
-        self.slots.fill((FieldValue::Absent, false));
+        self.slots.fill((FieldValue::Absent, SIMILAR));
         self.texts.clear();
-        let mut json = serde_json::Deserializer::from_str(line);
-        json.deserialize_map(&mut *self).and_then(|()| json.end())
+        Members { object: self, depth: FLAT, parent: None }.read(line)
     }
 
-    fn field(&mut self, key: &str) -> Option<(usize, bool)> {
+    /// The field that an outermost key stands for.
+    fn field(&mut self, key: &str) -> Option<(usize, Rank)> {
         if let Some(&known) = self.keys.get(key) {
             return known;
         }
-        if self.takes_all && self.names.len() < MAX_JSON_KEYS {
-            self.index.insert(key, self.names.len());
-            self.names.push(key.into());
-            self.slots.push((FieldValue::Absent, false));
-            self.seen.push(MET);
-        }
-        let field = self.index.matches(key).first().map(|&field| (field, self.names[field] == key));
+        let rank = |field: usize| if self.names[field] == key { FLAT } else { SIMILAR };
+        let field = self.index.matches(key).first().map(|&field| (field, rank(field)));
         if self.keys.len() < MAX_JSON_KEYS {
             self.keys.insert(key.into(), field);
         }
         field
+    }
+
+    /// The field for a key or a path, and whether other fields lie within its value.
+    fn meaning(&mut self, path: &str, json: &str, depth: Rank, parent: Option<usize>) -> (Option<(usize, Rank)>, bool) {
+        if let Some(discovery) = &mut self.discovery {
+            let Some(field) = discovery.column(path, parent) else { return (None, false) };
+            if field == self.names.len() {
+                self.names.push(path.into());
+                self.slots.push((FieldValue::Absent, SIMILAR));
+                self.seen.push(MET);
+            }
+            return (Some((field, depth)), discovery.enters(field, path, json));
+        }
+        let field =
+            if depth == FLAT { self.field(path) } else { self.paths.get(path).field.map(|field| (field, depth)) };
+        (field, json.starts_with('{') && self.paths.get(path).parent.is_some())
+    }
+
+    /// Gives the field this value, unless it has one of a lesser rank.
+    fn offer(&mut self, field: usize, rank: Rank, json: &str) -> serde_json::Result<()> {
+        let (held, held_rank) = &self.slots[field];
+        let will_be_dropped = rank == SIMILAR && self.seen[field] & HAS_EXACT != 0;
+        if *held != FieldValue::Absent && *held_rank == rank && !will_be_dropped {
+            return Err(Error::custom(format!("two keys stand for `{}`", self.names[field])));
+        }
+        if rank <= *held_rank {
+            self.slots[field] = (if will_be_dropped { FieldValue::Null } else { self.slot(json)? }, rank);
+            self.seen[field] |= if rank == SIMILAR { MET } else { MET | HAS_EXACT };
+            self.has_similar |= rank == SIMILAR;
+        }
+        Ok(())
     }
 
     fn slot(&mut self, json: &str) -> serde_json::Result<FieldValue<Range<usize>>> {
@@ -217,35 +258,67 @@ impl Visitor<'_> for LossyString {
 #[derive(serde::Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for &mut Object {
+/// Reads the members of a line's object, or of the one within it that [`Object::path`] leads to.
+struct Members<'a> {
+    object: &'a mut Object,
+    depth: Rank,
+    /// The field that holds the whole object, if one does.
+    parent: Option<usize>,
+}
+
+impl Members<'_> {
+    fn read(self, json: &str) -> serde_json::Result<()> {
+        let mut json = serde_json::Deserializer::from_str(json);
+        json.deserialize_map(self).and_then(|()| json.end())
+    }
+
+    fn member(&mut self, key: &str, json: &str) -> serde_json::Result<()> {
+        let Self { object, depth, parent } = self;
+        if *depth == FLAT {
+            object.path.clear();
+        }
+        let parent_length = object.path.len();
+        let (field, is_entered) = if *depth == FLAT {
+            object.meaning(key, json, FLAT, None)
+        } else {
+            let mut path = std::mem::take(&mut object.path);
+            path.extend([".", key]);
+            let meaning = object.meaning(&path, json, *depth, *parent);
+            object.path = path;
+            meaning
+        };
+        if let Some((field, rank)) = field {
+            object.offer(field, rank, json)?;
+        }
+        if is_entered {
+            if *depth == FLAT {
+                object.path.push_str(key);
+            }
+            Members { object, depth: *depth + 1, parent: field.map(|(field, _)| field) }.read(json)?;
+        }
+        object.path.truncate(parent_length);
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<Map: MapAccess<'de>>(self, mut map: Map) -> Result<(), Map::Error> {
-        use serde::de::Error;
-
+    fn visit_map<Map: MapAccess<'de>>(mut self, mut map: Map) -> Result<(), Map::Error> {
         while let Some((Key(key), json)) = map.next_entry::<Key, &RawValue>()? {
-            let Some((field, is_exact)) = self.field(&key) else { continue };
-            let (held, held_is_exact) = &self.slots[field];
-            if *held != FieldValue::Absent
-                && *held_is_exact == is_exact
-                && (is_exact || self.seen[field] & HAS_EXACT == 0)
-            {
-                return Err(Error::custom(format!("two keys stand for `{}`", self.names[field])));
-            }
-            if !held_is_exact {
-                self.slots[field] = (self.slot(json.get()).map_err(Error::custom)?, is_exact);
-                if is_exact {
-                    self.seen[field] |= MET | HAS_EXACT;
-                } else {
-                    self.seen[field] |= MET;
-                    self.has_similar = true;
-                }
-            }
+            self.member(&key, json.get()).map_err(without_place)?;
         }
         Ok(())
     }
+}
+
+/// A place within a nested value would be taken for one in the line.
+fn without_place<E: Error>(cause: serde_json::Error) -> E {
+    let message = cause.to_string();
+    let place = format!(" at line {} column {}", cause.line(), cause.column());
+    E::custom(message.strip_suffix(&place).unwrap_or(&message))
 }

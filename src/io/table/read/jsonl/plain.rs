@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use serde_json::value::RawValue;
 
 use super::object::{FieldValue, has_escapes};
+use super::paths::Paths;
 use crate::io::table::read::blocks::{Conversion, Layout};
 use crate::io::table::read::cell::Cell;
 use crate::table::Value;
@@ -15,42 +16,71 @@ use crate::table::Value;
 const ABSENT: &str = "";
 const UNESCAPED: &str = "\\";
 
+/// The outermost object. Those within it are numbered on from there, in the order of [`Paths::parents`].
+const OUTERMOST: usize = 0;
+
+/// What a key is for.
+#[derive(Clone, Copy)]
+pub enum Role {
+    Unused,
+    Value(usize),
+    /// It resembles the name of this field, and is of no interest as long as the line has the exact key too.
+    Beside(usize),
+}
+
 pub struct PlainObjects {
-    /// Each key that a plain line may have, and its field if it has one.
-    pub keys: HashMap<Box<str>, Option<usize>>,
+    /// Each outermost key that a plain line may have.
+    pub keys: HashMap<Box<str>, Role>,
+    pub paths: Paths,
+    /// For each field, whether its exact key or path has been seen.
+    pub has_exact: Vec<bool>,
 }
 
 impl Layout for PlainObjects {
     fn convert(&self, text: &[u8], conversion: &mut Conversion) {
         let valid = str::from_utf8(text).or_else(|cause| str::from_utf8(&text[..cause.valid_up_to()]));
         let text = valid.expect("it is valid that far");
-        let values = vec![ABSENT; conversion.fields()];
-        let unescaped = vec![String::new(); conversion.fields()];
-        let mut scanner = Scanner { keys: &self.keys, leads: Vec::new(), values, unescaped };
+        let mut scanner = Scanner {
+            layout: self,
+            leads: vec![Vec::new(); 1 + self.paths.parents.len()],
+            values: vec![ABSENT; conversion.fields()],
+            unescaped: vec![String::new(); conversion.fields()],
+            needed: Vec::new(),
+            size: 0,
+            path: String::new(),
+        };
         while let Some(start) = conversion.next_line() {
             let Some(length) = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..]) else { return };
             match scanner.read(&text[start..start + length]) {
-                Some(size) => conversion.add_row(length, size, |field| scanner.cell(field)),
+                Some(()) => conversion.add_row(length, scanner.size, |field| scanner.cell(field)),
                 None => conversion.skip_line(),
             }
         }
     }
 }
 
-/// All from the end of one value, or the start of the line, to the colon before the next value.
+/// All from the end of one value, or the start of its object, to the colon before the next value.
 #[derive(Clone, Copy)]
 struct Lead<'a> {
     text: &'a [u8],
-    field: Option<usize>,
+    role: Role,
+    /// The number of the value, if it is an object that holds a field.
+    object: Option<usize>,
 }
 
 struct Scanner<'a> {
-    keys: &'a HashMap<Box<str>, Option<usize>>,
-    /// Those of the lines before. Most lines repeat them, so one comparison reads a key and its punctuation.
-    leads: Vec<Lead<'a>>,
+    layout: &'a PlainObjects,
+    /// For each object, those of the lines before. Most lines repeat them, so one comparison reads a key and its
+    /// punctuation.
+    leads: Vec<Vec<Lead<'a>>>,
     /// The JSON of each field.
     values: Vec<&'a str>,
     unescaped: Vec<String>,
+    /// The fields without which this line is not plain.
+    needed: Vec<usize>,
+    /// The length of the values' texts.
+    size: usize,
+    path: String,
 }
 
 impl<'a> Scanner<'a> {
@@ -63,45 +93,71 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Sets the values, and returns the length of their texts.
+    /// Sets the values.
     #[inline(always)]
-    fn read(&mut self, line: &'a str) -> Option<usize> {
-        let bytes = line.as_bytes();
+    fn read(&mut self, line: &'a str) -> Option<()> {
         self.values.fill(ABSENT);
-        let mut size = 0;
-        let mut at = 0;
+        self.needed.clear();
+        self.size = 0;
+        let end = self.read_members(line, 0, OUTERMOST)?;
+        let is_whole = after_blanks(line.as_bytes(), end) == line.len();
+        (is_whole && self.needed.iter().all(|&field| self.values[field] != ABSENT)).then_some(())
+    }
+
+    /// Reads an object that has members, and returns its end.
+    #[inline(always)]
+    fn read_members(&mut self, line: &'a str, mut at: usize, object: usize) -> Option<usize> {
+        let bytes = line.as_bytes();
         let mut index = 0;
         loop {
-            let lead = match self.leads.get(index) {
-                Some(&lead) if bytes[at..].starts_with(lead.text) => lead,
-                _ => self.learn_lead(line, at, index)?,
+            let lead = match self.leads[object].get(index) {
+                Some(&lead) if is_at(lead.text, &bytes[at..]) => lead,
+                _ => self.learn_lead(line, at, object, index)?,
             };
             let start = after_blanks(bytes, at + lead.text.len());
             let simple_end = simple_value_end(bytes, start);
-            at = simple_end.or_else(|| value_end(line, start))?;
-            if let Some(field) = lead.field {
-                let mut json = line.get(start..at)?;
-                if simple_end.is_none() && has_escapes(json) {
-                    self.unescaped[field] = serde_json::from_str(json).ok()?;
-                    size += self.unescaped[field].len();
-                    json = UNESCAPED;
-                } else {
-                    FieldValue::of(json, |text| size += text.len());
-                }
-                if std::mem::replace(&mut self.values[field], json) != ABSENT {
-                    return None;
-                }
+            at = simple_end.or_else(|| self.read_other(line, start, lead.object))?;
+            match lead.role {
+                Role::Value(field) => self.set(field, line.get(start..at)?, simple_end.is_some())?,
+                Role::Beside(field) => self.needed.push(field),
+                Role::Unused => {}
             }
             let next = after_blanks(bytes, at);
             if *bytes.get(next)? == b'}' {
-                return (after_blanks(bytes, next + 1) == bytes.len()).then_some(size);
+                return Some(next + 1);
             }
             index += 1;
         }
     }
 
+    /// Reads a value that is not simple, and returns its end.
     #[inline(never)]
-    fn learn_lead(&mut self, line: &'a str, at: usize, index: usize) -> Option<Lead<'a>> {
+    fn read_other(&mut self, line: &'a str, start: usize, object: Option<usize>) -> Option<usize> {
+        let bytes = line.as_bytes();
+        let has_members =
+            || bytes.get(start) == Some(&b'{') && bytes.get(after_blanks(bytes, start + 1)) != Some(&b'}');
+        if let Some(object) = object.filter(|_| has_members()) {
+            return self.read_members(line, start, object);
+        }
+        let mut json = serde_json::Deserializer::from_str(line.get(start..)?);
+        let value: &RawValue = serde::Deserialize::deserialize(&mut json).ok()?;
+        Some(start + value.get().len())
+    }
+
+    #[inline(always)]
+    fn set(&mut self, field: usize, mut json: &'a str, is_simple: bool) -> Option<()> {
+        if !is_simple && has_escapes(json) {
+            self.unescaped[field] = serde_json::from_str(json).ok()?;
+            self.size += self.unescaped[field].len();
+            json = UNESCAPED;
+        } else {
+            FieldValue::of(json, |text| self.size += text.len());
+        }
+        (std::mem::replace(&mut self.values[field], json) == ABSENT).then_some(())
+    }
+
+    #[inline(never)]
+    fn learn_lead(&mut self, line: &'a str, at: usize, object: usize, index: usize) -> Option<Lead<'a>> {
         let bytes = line.as_bytes();
         let after = |at: usize, mark: u8| {
             let at = after_blanks(bytes, at);
@@ -109,14 +165,39 @@ impl<'a> Scanner<'a> {
         };
         let key_start = after(after(at, if index == 0 { b'{' } else { b',' })?, b'"')?;
         let key_end = closing_quote(bytes, key_start)?;
-        let field = *self.keys.get(&line[key_start..key_end])?;
-        let lead = Lead { text: &bytes[at..after(key_end + 1, b':')?], field };
-        match self.leads.get_mut(index) {
+        let key = &line[key_start..key_end];
+        let PlainObjects { keys, paths, has_exact } = self.layout;
+        let (role, path) = if object == OUTERMOST {
+            (*keys.get(key)?, paths.get(key))
+        } else {
+            self.path.clear();
+            self.path.extend([&paths.parents[object - 1], ".", key]);
+            let path = paths.get(&self.path);
+            path.field
+                .is_none_or(|field| has_exact[field])
+                .then_some((path.field.map_or(Role::Unused, Role::Value), path))?
+        };
+        let text = &bytes[at..after(key_end + 1, b':')?];
+        let lead = Lead { text, role, object: path.parent.map(|parent| parent + 1) };
+        match self.leads[object].get_mut(index) {
             Some(known) => *known = lead,
-            None => self.leads.push(lead),
+            None => self.leads[object].push(lead),
         }
         Some(lead)
     }
+}
+
+/// Whether `bytes` begin with a lead. Most are so short that two loads of each are quicker than a call of `memcmp`.
+#[inline(always)]
+fn is_at(lead: &[u8], bytes: &[u8]) -> bool {
+    fn have_same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    bytes.get(..lead.len()).is_some_and(|start| match lead.len() {
+        4..8 => have_same_ends::<4>(lead, start),
+        8..=16 => have_same_ends::<8>(lead, start),
+        _ => lead == start,
+    })
 }
 
 #[inline(always)]
@@ -125,13 +206,6 @@ fn after_blanks(bytes: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
-}
-
-#[inline(never)]
-fn value_end(line: &str, start: usize) -> Option<usize> {
-    let mut json = serde_json::Deserializer::from_str(line.get(start..)?);
-    let value: &RawValue = serde::Deserialize::deserialize(&mut json).ok()?;
-    Some(start + value.get().len())
 }
 
 /// The end of a word, of a string with no escapes, or of a number with no exponent.

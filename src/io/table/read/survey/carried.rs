@@ -6,7 +6,7 @@ use crate::io::limits::files::DEFAULT_BATCH_ROWS;
 use crate::io::table::FieldSpec;
 use crate::io::table::read::cell::Cell;
 use crate::io::table::read::open::Opened;
-use crate::io::table::read::records::Step;
+use crate::io::table::read::records::{Nesting, Step};
 use crate::table::Type;
 
 /// Each column with its own type, or as text, with a remark, if that type cannot hold all its values.
@@ -15,6 +15,7 @@ pub fn fields(file: &mut Opened, progress: impl Fn(f64)) -> Result<Vec<Typed>> {
         field: FieldSpec { name, ty: ty.unwrap_or(Type::String), unit: None },
         remark: None,
         is_blank: false,
+        nesting: Nesting::Flat,
     };
     let mut fields: Vec<_> = file.records.columns().into_iter().map(field).collect();
     for row in 0.. {

@@ -2,6 +2,7 @@
 
 use super::Typed;
 use crate::io::table::read::names::Index;
+use crate::io::table::read::records::Nesting;
 use crate::table::Type;
 
 /// The narrowest type of number that holds both.
@@ -23,6 +24,11 @@ struct MergedColumn {
 }
 
 impl MergedColumn {
+    /// Whether a field of this name would read a column of a similar one.
+    fn finds(&self, typed: &Typed) -> bool {
+        typed.nesting != Nesting::Path || self.typed.field.name == typed.field.name
+    }
+
     fn add(&mut self, typed: Typed, file: &str) {
         let known = &mut self.typed.field;
         if typed.is_blank || (!self.typed.is_blank && (known.ty, known.unit) == (typed.field.ty, typed.field.unit)) {
@@ -66,7 +72,7 @@ impl Merged {
         for mut typed in columns {
             typed.remark = typed.remark.map(|remark| format!("in {file}, {remark}"));
             match *self.index.matches(&typed.field.name) {
-                [place] if place < known && !is_present[place] => {
+                [place] if place < known && !is_present[place] && self.columns[place].finds(&typed) => {
                     is_present[place] = true;
                     self.columns[place].add(typed, file);
                 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use hashbrown::HashSet;
 
 use super::open::Opened;
-use super::records::Step;
+use super::records::{Nesting, Step};
 use super::{ChunkLimits, FieldSpec, ReadOptions, Reader, Unit, files, names};
 use crate::Result;
 use crate::error::ensure;
@@ -72,6 +72,7 @@ struct Typed {
     remark: Option<String>,
     /// Whether it has only nulls, so that any type would do.
     is_blank: bool,
+    nesting: Nesting,
 }
 
 pub struct Survey {
@@ -89,7 +90,19 @@ pub struct Survey {
 impl Survey {
     /// Reads a file, or those of a folder or a glob, twice: once for the types, and once as a run would. `progress`
     /// gets the share done.
-    pub fn of(path: &Path, format: Option<Format>, mut reading: ReadOptions, progress: impl Fn(f64)) -> Result<Self> {
+    pub fn of(path: &Path, format: Option<Format>, reading: ReadOptions, progress: impl Fn(f64)) -> Result<Self> {
+        let mut survey = Self::of_types(path, format, reading, |share| progress(share / 2.0))?;
+        survey.measure(path, format, |share| progress(0.5 + share / 2.0))?;
+        Ok(survey)
+    }
+
+    /// Finds the fields and their types, and measures nothing.
+    pub fn of_types(
+        path: &Path,
+        format: Option<Format>,
+        mut reading: ReadOptions,
+        progress: impl Fn(f64),
+    ) -> Result<Self> {
         let given = reading.clone();
         let list = files::list(Origin::Path(Some(path)))?;
         let first = list.as_ref().map_or(path, |list| &list.paths[0]);
@@ -98,12 +111,12 @@ impl Survey {
         let needs_mark = given.notation.decimal.is_some() || !file.records.presumes_point();
         let mut notes = if file.format.is_text() { Vec::new() } else { file.records.notes() };
         let typed = match &list {
-            None => typed_columns(&mut file, &given, |share| progress(share / 2.0))?,
+            None => typed_columns(&mut file, &given, progress)?,
             Some(list) => {
                 let mut merged = Merged::default();
                 for (index, path) in list.paths.iter().enumerate() {
                     let mut file = Opened::new(Some(path), format, &given)?;
-                    let progress = |share| progress((index as f64 + share) / list.paths.len() as f64 / 2.0);
+                    let progress = |share| progress((index as f64 + share) / list.paths.len() as f64);
                     let columns = typed_columns(&mut file, &given, progress)?;
                     merged.add(&file.name, file.format != Format::Jsonl, columns);
                 }
@@ -126,27 +139,30 @@ impl Survey {
         }
         ensure!(!findings.is_empty(), Io, "{} has no column with a name", file.name);
         reading.fields = Some(findings.iter().map(|finding| finding.field.clone()).collect());
+        Ok(Self { reading, needs_mark, findings, rows: 0, bad: None, notes })
+    }
 
-        let mut reader = Reader::of(Origin::Path(Some(path)), format, &reading)?;
-        let mut survey = Self { reading, needs_mark, findings, rows: 0, bad: None, notes };
+    /// Reads the fields as a run would.
+    fn measure(&mut self, path: &Path, format: Option<Format>, progress: impl Fn(f64)) -> Result<()> {
+        let mut reader = Reader::of(Origin::Path(Some(path)), format, &self.reading)?;
         let mut marks = Vec::new();
         let mut orders = Vec::new();
         let limits = ChunkLimits { rows: DEFAULT_BATCH_ROWS, linger: Duration::ZERO, stops_at_bad_row: false };
         while let Some(chunk) = reader.read(limits)? {
-            survey.findings.iter_mut().zip(chunk.rows.columns()).for_each(|(finding, column)| finding.add(column));
-            survey.rows += chunk.rows.len() as u64;
+            self.findings.iter_mut().zip(chunk.rows.columns()).for_each(|(finding, column)| finding.add(column));
+            self.rows += chunk.rows.len() as u64;
             for bad in &chunk.bad {
-                survey.bad.get_or_insert_with(|| (reader.locator().describe(bad), 0)).1 += 1;
+                self.bad.get_or_insert_with(|| (reader.locator().describe(bad), 0)).1 += 1;
             }
             marks.extend(reader.gatherer.notation.decimal.filter(|mark| !marks.contains(mark)));
             orders.extend(reader.gatherer.notation.dates.filter(|order| !orders.contains(order)));
-            progress(0.5 + reader.share_read().unwrap_or(0.0) / 2.0);
+            progress(reader.share_read().unwrap_or(0.0));
         }
-        survey.notes.extend(reader.notes());
+        self.notes.extend(reader.notes());
         // Where files differ, each has to settle these for itself.
-        survey.reading.notation.decimal = marks.pop().filter(|_| marks.is_empty());
-        survey.reading.notation.dates = orders.pop().filter(|_| orders.is_empty());
-        Ok(survey)
+        self.reading.notation.decimal = marks.pop().filter(|_| marks.is_empty());
+        self.reading.notation.dates = orders.pop().filter(|_| orders.is_empty());
+        Ok(())
     }
 }
 
@@ -172,16 +188,21 @@ fn infer(file: &mut Opened, reading: &ReadOptions, progress: impl Fn(f64)) -> Re
         }
     }
     let mark = columns.iter().find_map(Evidence::shown_mark);
-    let conclude = |((name, _), evidence): ((String, _), Evidence)| {
-        let (ty, remark) = evidence.conclude(mark);
+    let conclude = |(column, ((name, _), evidence)): (usize, ((String, _), Evidence))| {
+        let nesting = file.records.nesting(column);
+        let (ty, mut remark) = evidence.conclude(mark);
+        if nesting == Nesting::Crowded {
+            remark = Some(format!("it has too many keys to list: declare those that you need, as in \"{name}.key\""));
+        }
         let unit = evidence
             .range(mark)
             .filter(|_| names_a_time(&name) && ty != Type::String)
             .and_then(|(least, most)| Unit::likely_for(least).filter(|&unit| Some(unit) == Unit::likely_for(most)));
         let field = FieldSpec { name, ty: if unit.is_some() { Type::Timestamp } else { ty }, unit };
-        Typed { field, remark, is_blank: evidence.is_blank() }
+        Typed { field, remark, is_blank: evidence.is_blank(), nesting }
     };
-    Ok(file.records.columns().into_iter().zip(columns).map(conclude).collect())
+    let typed = file.records.columns().into_iter().zip(columns).enumerate().map(conclude);
+    Ok(typed.filter(|typed| typed.nesting != Nesting::Covered).collect())
 }
 
 /// Large numbers are as often identifiers as times, so the name has to agree.
