@@ -139,7 +139,7 @@ def sliding(path: Path) -> dict[str, Form]:
     slide, panes = 300 * 10**6, 12
     columns = {"ts": "TIMESTAMP", "sensor": "VARCHAR", "value": "FLOAT"}
     start = f"""WITH panes AS (SELECT sensor, epoch_us(ts) // {slide} AS p, count(*) AS n, sum(value) AS s, max(value) AS m
-        FROM read_csv('{str(path).replace("'", "''")}', header = true, auto_detect = false, columns = {columns})
+        FROM read_csv({quoted(path)}, header = true, auto_detect = false, columns = {columns})
         WHERE value > 0 GROUP BY ALL)"""
     result = f"""SELECT make_timestamp((p + 1 - {panes}) * {slide}) AS window_start,
         make_timestamp((p + 1) * {slide}) AS window_end, sensor"""
@@ -151,6 +151,45 @@ def sliding(path: Path) -> dict[str, Form]:
             max(m) OVER hour AS peak FROM grid LEFT JOIN panes USING (sensor, p)
             WINDOW hour AS (PARTITION BY sensor ORDER BY p ROWS {panes - 1} PRECEDING) QUALIFY readings > 0""",
     }
+
+
+def write_counted_readings(path: Path, rows: int, random: np.random.Generator) -> None:
+    """A hundred rows a second, with time in seconds since 1970. DuckDB writes them, as it does by default."""
+    columns = {
+        "ts": 1_767_225_600 + np.arange(rows) // 100,
+        "sensor": random.integers(SENSORS, size=rows),
+        "value": random.integers(-400, 4096, size=rows) / 8,
+    }
+    with duckdb.connect() as writer:
+        writer.register("numbers", columns)
+        writer.execute(f"COPY (SELECT ts, 'sensor-' || sensor AS sensor, value FROM numbers) TO {quoted(path)}")
+        if path.suffix == ".parquet":
+            chunks = f"SELECT encodings FROM parquet_metadata({quoted(path)}) WHERE path_in_schema = 'sensor'"
+            if not all("DICTIONARY" in encodings for (encodings,) in writer.sql(chunks).fetchall()):
+                raise ValueError("the keys were meant to be coded with a dictionary")
+
+
+def hourly(path: Path) -> dict[str, Form]:
+    """Windows of an hour. DuckDB is told the types, and makes times only of its results."""
+    columns = {"ts": "BIGINT", "sensor": "VARCHAR", "value": "DOUBLE"}
+    source = {
+        ".csv": f"read_csv({quoted(path)}, header = true, auto_detect = false, columns = {columns})",
+        ".jsonl": f"read_json({quoted(path)}, format = 'newline_delimited', columns = {columns})",
+        ".parquet": f"read_parquet({quoted(path)})",
+    }[path.suffix]
+    hour = 3600 * 10**6
+    result = f"""SELECT make_timestamp(h * {hour}) AS window_start, make_timestamp((h + 1) * {hour}) AS window_end,
+        sensor, readings"""
+    groups = f"FROM {source} WHERE value > 0 GROUP BY ALL"
+    start = "SELECT ts // 3600 AS h, sensor, count(*) AS readings, max(value) AS peak"
+    return {
+        "mean": f"{result}, mean, peak FROM ({start}, avg(value) AS mean {groups})",
+        "sum over count": f"{result}, total / readings AS mean, peak FROM ({start}, sum(value) AS total {groups})",
+    }
+
+
+def quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -166,11 +205,14 @@ class Peers:
         self.duck = duckdb.connect(config={"threads": threads, "preserve_insertion_order": False})
         self.duck.execute("SET enable_progress_bar = false")
         self.results: dict[str, pl.DataFrame] = {}
-        self.writes_file = query == "sliding"
+        self.writes_file = query == "sliding" or query.startswith("readings.")
         tables: Tables = {}
         if query == "sliding":
             write_readings(self.folder / "readings.csv", size, random)
             self.forms = sliding(self.folder / "readings.csv")
+        elif self.writes_file:
+            write_counted_readings(self.folder / query, size, random)
+            self.forms = hourly(self.folder / query)
         elif query == "sg2":
             tables = smart_plugs(size, random)
             self.forms = sg2(tables)

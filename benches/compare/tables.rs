@@ -18,12 +18,18 @@ const YAHOO_TEXT: &str = "Yahoo benchmark from memory, as text, against DuckDB a
 const YAHOO_CODES: &str = "Yahoo benchmark from memory, as codes, against DuckDB and Polars";
 const SG2: &str = "SG2 from memory, against DuckDB and Polars";
 const SLIDING: &str = "Keyed sliding windows over a 1 GB CSV, whole command, against DuckDB";
+const READING_CSV: &str = "Reading CSV: a filter and keyed windows over 4 million rows, whole command, against DuckDB";
+const READING_JSONL: &str =
+    "Reading JSON Lines: a filter and keyed windows over 4 million rows, whole command, against DuckDB";
+const READING_PARQUET: &str =
+    "Reading Parquet: a filter and keyed windows over 4 million rows, whole command, against DuckDB";
 
+const READING_ROWS: u64 = 4_000_000;
 const ROWS: u64 = 10_000_000;
 const BATCH_ROWS: usize = 64 << 10;
 const CSV_BYTES: u64 = 1_000_000_000;
 
-const PIPELINE: &str = r#"
+const SLIDING_PIPELINE: &str = r#"
 [input]
 fields = { ts = "timestamp", sensor = "string", value = "f32" }
 time = "ts"
@@ -40,12 +46,31 @@ by = ["sensor"]
 select = ["count(*) AS readings", "avg(value) AS mean", "max(value) AS peak"]
 "#;
 
+const READING_PIPELINE: &str = r#"
+[input]
+fields = { ts = "timestamp[s]", sensor = "string", value = "f64" }
+time = "ts"
+
+[[stage]]
+op = "filter"
+where = "value > 0"
+
+[[stage]]
+op = "window"
+size = "1h"
+by = ["sensor"]
+select = ["count(*) AS readings", "avg(value) AS mean", "max(value) AS peak"]
+"#;
+
 pub fn rows(wanted: &Wanted) -> Vec<Row> {
-    let all: [(_, fn() -> Row); 4] = [
+    let all: [(_, fn() -> Row); 7] = [
         (YAHOO_TEXT, || yahoo(YAHOO_TEXT, "yahoo-text", "event_type = 'view'")),
         (YAHOO_CODES, || yahoo(YAHOO_CODES, "yahoo-codes", "event_type = 0")),
         (SG2, sg2),
         (SLIDING, sliding),
+        (READING_CSV, || reading(READING_CSV, "csv", 1.5)),
+        (READING_JSONL, || reading(READING_JSONL, "jsonl", 1.2)),
+        (READING_PARQUET, || reading(READING_PARQUET, "parquet", 1.2)),
     ];
     all.into_iter().filter(|(name, _)| wanted.any(&[name])).map(|(_, row)| row()).collect()
 }
@@ -90,16 +115,24 @@ fn from_memory(name: &'static str, peers: &Peers, rounds: usize, stages: impl Fn
     let mut writer = arrow_ipc::writer::FileWriter::try_new_buffered(File::create(&path).unwrap(), &schema).unwrap();
     results.borrow().iter().for_each(|rows| writer.write(&rows.to_arrow().unwrap()).unwrap());
     writer.finish().unwrap();
-    peers.race(name, rounds, &mut ours, &path)
+    peers.race(name, 1.0, rounds, &mut ours, &path)
+}
+
+fn sliding() -> Row {
+    whole_command(SLIDING, 1.0, &Peers::prepare("sliding", CSV_BYTES), 3, SLIDING_PIPELINE, "readings.csv")
+}
+
+fn reading(name: &'static str, extension: &str, target: f64) -> Row {
+    let input = format!("readings.{extension}");
+    whole_command(name, target, &Peers::prepare(&input, READING_ROWS), 9, READING_PIPELINE, &input)
 }
 
 /// DuckDB's time leaves out starting Python and loading the library; the command's leaves out nothing.
-fn sliding() -> Row {
-    let peers = Peers::prepare("sliding", CSV_BYTES);
+fn whole_command(name: &'static str, target: f64, peers: &Peers, rounds: usize, pipeline: &str, input: &str) -> Row {
     let folder = peers.folder.path();
-    std::fs::write(folder.join("sliding.toml"), PIPELINE).unwrap();
+    std::fs::write(folder.join("pipeline.toml"), pipeline).unwrap();
     let mut command = ringmill();
-    command.current_dir(folder).args("run sliding.toml --backend cpu -i readings.csv -o ours.csv".split(' '));
+    command.current_dir(folder).args("run pipeline.toml --backend cpu -o ours.csv -i".split(' ')).arg(input);
     let mut ours = || {
         drop(std::fs::remove_file(folder.join("ours.csv")));
         time(|| {
@@ -108,7 +141,7 @@ fn sliding() -> Row {
         })
     };
     ours();
-    peers.race(SLIDING, 3, &mut ours, &folder.join("ours.csv"))
+    peers.race(name, target, rounds, &mut ours, &folder.join("ours.csv"))
 }
 
 fn on_cpu() -> Options {
@@ -157,8 +190,15 @@ impl Peers {
         turns.min_by_key(|form| self.run(form)).unwrap()
     }
 
-    /// `results` is a file with what `ours` gives.
-    fn race(&self, name: &'static str, rounds: usize, ours: &mut dyn FnMut() -> Duration, results: &Path) -> Row {
+    /// `results` is a file with what `ours` gives, and `target` the least ratio of the best peer's time to its time.
+    fn race(
+        &self,
+        name: &'static str,
+        target: f64,
+        rounds: usize,
+        ours: &mut dyn FnMut() -> Duration,
+        results: &Path,
+    ) -> Row {
         let mut runs = Vec::new();
         let our_name = format!("Ringmill on {} threads", self.threads);
         for (peer, forms) in &self.forms {
@@ -172,6 +212,6 @@ impl Peers {
             let rows = self.python.borrow_mut().call("rows_in_agreement", json!({"form": form, "ours": results}));
             assert!(rows.as_u64() > Some(0), "there are no results to compare");
         }
-        Row::new(name, Target::AtLeast(1.0), &times[0], &times[1..])
+        Row::new(name, Target::AtLeast(target), &times[0], &times[1..])
     }
 }
