@@ -17,12 +17,14 @@
 //! # Ok::<(), ringmill::Error>(())
 //! ```
 //!
-//! [`Process`] runs a pipeline, and [`Rows`] runs a query and exchanges rows by key. `docs/dataflow.md` has the rules.
+//! [`Process`] runs a pipeline, and [`Rows`] runs a query and exchanges rows by key. [`query_sources`] runs one that joins
+//! several streams. `docs/dataflow.md` has the rules.
 
 mod exchange;
 mod operator;
 mod pipeline;
 mod query;
+mod sources;
 
 pub use pipeline::Process;
-pub use query::Rows;
+pub use query::{Rows, query_sources};

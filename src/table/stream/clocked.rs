@@ -3,7 +3,7 @@
 use super::feeder::Clock;
 use super::{Sink, Stream};
 use crate::Result;
-use crate::table::Batch;
+use crate::table::{Batch, Query};
 
 impl Stream {
     pub(crate) fn batches_under_way(&self) -> usize {
@@ -37,11 +37,19 @@ impl Stream {
         Ok(false)
     }
 
-    /// The earliest time at which a step has rows to give, if any has before the end.
-    pub(crate) fn next_closing(&self) -> Option<i64> {
+    pub(crate) fn query(&self) -> &Query {
+        &self.query
+    }
+
+    pub(crate) fn reads_source(&self, source: usize) -> bool {
+        self.query.plan.scans_of(source).next().is_some()
+    }
+
+    /// The earliest time after this one at which a step may have rows to give, if there is one before the end.
+    pub(crate) fn next_closing(&self, after: i64) -> Option<i64> {
         let steps = self.host.steps().zip(&self.query.plan.steps);
         let closings = steps.filter_map(|(step, planned)| Some(step.next_due()? + i128::from(planned.lateness)));
-        closings.min()?.max(i64::MIN.into()).try_into().ok()
+        closings.filter(|&closing| closing > after.into()).min()?.try_into().ok()
     }
 
     /// Closes what has ended by this time, in every source. No batch with an earlier one may be under way, or follow.

@@ -161,8 +161,13 @@ impl Stream {
     pub fn end_source(&mut self, source: usize, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
         self.check_source(source)?;
         self.drain(&mut sink)?;
+        self.set_ended(source, &mut sink)
+    }
+
+    /// None of the source's slots may be under way.
+    pub(crate) fn set_ended(&mut self, source: usize, sink: Sink) -> Result<()> {
         self.feeders[source].has_ended = true;
-        self.unless_ended(|stream| stream.host.advance_source(source, END, &mut sink))
+        self.unless_ended(|stream| stream.host.advance_source(source, END, sink))
     }
 
     fn check_source(&self, source: usize) -> Result<()> {

@@ -2,4 +2,5 @@
 
 mod cluster;
 mod operators;
+mod statements;
 mod workers;
