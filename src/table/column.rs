@@ -1,6 +1,6 @@
 //! The values of one field.
 
-use super::Type;
+use super::{Texts, Type};
 use crate::Result;
 use crate::error::ensure;
 
@@ -60,70 +60,6 @@ impl std::fmt::Display for Value<'_> {
             Self::Timestamp(nanoseconds) => instant(nanoseconds).fmt(f),
             Self::Bytes(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
         }
-    }
-}
-
-/// Byte strings, one after another.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "timely", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Texts {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Texts {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> &[u8] {
-        &self.bytes[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
-    }
-
-    /// A text of under 16 bytes as two words: its bytes, zeros, and its length. The last few may have none.
-    #[inline]
-    pub fn short(&self, index: usize) -> Option<[u64; 2]> {
-        const MASKS: [u128; 16] = {
-            let mut masks = [0; 16];
-            let mut length = 0;
-            while length < masks.len() {
-                (masks[length], length) = (!(u128::MAX << (8 * length)), length + 1);
-            }
-            masks
-        };
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let length = self.ends[index] - start;
-        let bytes = MASKS.get(length)? & u128::from_le_bytes(*self.bytes.get(start..)?.first_chunk()?);
-        Some([bytes as u64, (bytes >> 64) as u64 | (length as u64) << 56])
-    }
-
-    #[inline]
-    pub fn push(&mut self, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
-        self.ends.push(self.bytes.len());
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.ends.iter().scan(0, |start, &end| Some(&self.bytes[std::mem::replace(start, end)..end]))
-    }
-
-    pub(super) fn total_bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub fn truncate(&mut self, len: usize) {
-        self.ends.truncate(len);
-        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
-    }
-}
-
-impl<Text: AsRef<[u8]>> FromIterator<Text> for Texts {
-    fn from_iter<I: IntoIterator<Item = Text>>(texts: I) -> Self {
-        let mut all = Self::default();
-        texts.into_iter().for_each(|text| all.push(text.as_ref()));
-        all
     }
 }
 
@@ -289,6 +225,28 @@ impl Column {
         with_list!(&mut self.values, list => list.push(Default::default()));
     }
 
+    #[cfg(feature = "arrow")]
+    pub(crate) fn push_nulls(&mut self, count: usize) {
+        let len = self.len();
+        self.nulls.resize(len, false);
+        self.nulls.resize(len + count, true);
+        with_list!(&mut self.values, list => list.resize(len + count, Default::default()));
+    }
+
+    /// Makes room for this many more values, unless they are texts, whose room depends on their form.
+    #[cfg(feature = "cli")]
+    pub(crate) fn reserve(&mut self, rows: usize) {
+        match &mut self.values {
+            Values::Bool(list) => list.reserve(rows),
+            Values::I32(list) => list.reserve(rows),
+            Values::U32(list) => list.reserve(rows),
+            Values::I64(list) | Values::Timestamp(list) => list.reserve(rows),
+            Values::F32(list) => list.reserve(rows),
+            Values::F64(list) => list.reserve(rows),
+            Values::String(_) | Values::Bytes(_) => {}
+        }
+    }
+
     /// Appends some rows of a column of the same type.
     #[cfg(feature = "cli")]
     pub(crate) fn extend_from(&mut self, other: &Self, rows: std::ops::Range<usize>) {
@@ -307,11 +265,7 @@ impl Column {
                 list.extend_from_slice(&more[rows]);
             }
             (Values::String(list), Values::String(more)) | (Values::Bytes(list), Values::Bytes(more)) => {
-                let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| more.ends[before]);
-                let bytes = start_of(rows.start)..start_of(rows.end);
-                let held = list.bytes.len();
-                list.ends.extend(more.ends[rows].iter().map(|end| end - bytes.start + held));
-                list.bytes.extend_from_slice(&more.bytes[bytes]);
+                list.extend_from(more, rows);
             }
             _ => unreachable!("the columns have one type"),
         }

@@ -1,8 +1,11 @@
 //! Batches to and from Arrow's `RecordBatch`.
 
+mod members;
 mod read;
+mod whole;
 mod write;
 
+pub use members::{Member, descend, members};
 pub use read::{ArrayReader, Datum, Getter, getter};
 
 use std::ops::Range;
@@ -16,9 +19,12 @@ use crate::Result;
 use crate::error::{ensure, error};
 
 impl Schema {
-    /// The fields that hold these columns. A nested column is an error: project it away first.
+    /// The fields that hold these columns. The members of a struct get dotted names, such as `http.path`, unless a
+    /// column has that very name. A list or a map is an error: project it away first.
     pub fn from_arrow(schema: &arrow_schema::Schema) -> Result<Self> {
-        let fields = schema.fields().iter().map(|field| Ok((field.name(), readable(field)?.0)));
+        let members = members(schema);
+        let leaves = members.iter().filter(|member| !member.has_members);
+        let fields = leaves.map(|member| Ok((&member.name, readable(member)?.0)));
         Ok(Self::new(fields.collect::<Result<Vec<_>>>()?))
     }
 
@@ -32,9 +38,7 @@ impl Schema {
     }
 }
 
-fn readable(field: &arrow_schema::Field) -> Result<(Type, read::Getter)> {
-    let name = field.name();
-    let stored = field.data_type();
+fn readable(Member { name, stored, .. }: &Member) -> Result<(Type, Getter)> {
     getter(stored)
         .ok_or_else(|| error!(Batch, "`{name}` is {stored}, which no field can hold: cast it, or leave it out"))
 }
@@ -42,6 +46,7 @@ fn readable(field: &arrow_schema::Field) -> Result<(Type, read::Getter)> {
 impl Batch {
     /// Copies the columns that the schema names, and ignores the others. A field has the type that
     /// [`Schema::from_arrow`] gives its column, or else `i64` for a narrower integer or `f64` for an `f32`.
+    /// A name such as `http.path` may lead into a struct, and gives null where the struct is null.
     ///
     /// ```
     /// use std::sync::Arc;
@@ -57,7 +62,8 @@ impl Batch {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn from_arrow(schema: &Schema, records: &RecordBatch) -> Result<Self> {
-        let columns = schema.fields().iter().map(|field| column(field, records));
+        let members = members(records.schema_ref());
+        let columns = schema.fields().iter().map(|field| column(field, &members, records));
         Self::new(schema, columns.collect::<Result<Vec<_>>>()?)
     }
 
@@ -73,20 +79,21 @@ impl Batch {
     }
 }
 
-fn column(Field { name, ty }: &Field, records: &RecordBatch) -> Result<Column> {
-    let Some((place, field)) = records.schema_ref().column_with_name(name) else {
-        let names: Vec<_> = records.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
+fn column(Field { name, ty }: &Field, members: &[Member], records: &RecordBatch) -> Result<Column> {
+    let Some(member) = members.iter().find(|member| member.name == *name) else {
+        let names: Vec<_> = members.iter().map(|member| member.name.as_str()).collect();
         return Err(error!(Batch, "there is no column `{name}`: the record batch has {}", names.join(", ")));
     };
-    let (own, get) = readable(field)?;
-    let stored = field.data_type();
+    let (own, get) = readable(member)?;
+    let stored = member.stored;
     let widens = matches!((own, ty), (Type::I32 | Type::U32, Type::I64) | (Type::F32, Type::F64));
     ensure!(
         own == *ty || widens || stored.is_null(),
         Batch,
         "`{name}` is {ty}, and its column is {stored}: declare it {own}, and CAST it in a map"
     );
-    ArrayReader::new(records.column(place), get).to_column(*ty, records.num_rows()).map_err(|row| {
+    let (array, parent_nulls) = descend(records.column(member.path[0]), &member.path[1..]);
+    ArrayReader::new(array, parent_nulls.as_ref(), own, get).to_column(*ty, records.num_rows()).map_err(|row| {
         error!(Batch, "row {} of `{name}` is outside the range of {ty}: filter it out, or cast the column", row + 1)
     })
 }

@@ -2,14 +2,14 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::NullBuffer;
+use arrow_array::{AnyDictionaryArray, Array, ArrayRef};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::table::{Column, Type, Value, Values};
+use crate::table::{Column, Type, Value};
 
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
-const SECONDS_PER_DAY: i64 = 86_400;
+pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub const SECONDS_PER_DAY: i64 = 86_400;
 
 /// A value as Arrow has it.
 #[derive(Clone, Copy)]
@@ -87,43 +87,61 @@ pub fn getter(stored: &DataType) -> Option<(Type, Getter)> {
     })
 }
 
-/// An array, ready to be read by row.
+/// An array, ready to be read by row or a run at a time.
 pub struct ArrayReader {
-    values: ArrayRef,
-    /// For a dictionary, each row's place in `values`.
-    keys: Option<Vec<usize>>,
-    nulls: Option<NullBuffer>,
+    pub(super) values: ArrayRef,
+    /// For a dictionary, each row's place in `values`. That of a null may be any number.
+    pub(super) keys: Option<ScalarBuffer<u32>>,
+    /// Present only if some row is null.
+    pub(super) nulls: Option<NullBuffer>,
+    /// The type that goes with `get`.
+    pub own: Type,
     get: Getter,
 }
 
+fn keys_of(dictionary: &dyn AnyDictionaryArray) -> ScalarBuffer<u32> {
+    match dictionary.keys().as_primitive_opt::<Int32Type>() {
+        Some(keys) => keys.values().inner().clone().into(),
+        None => dictionary.normalized_keys().into_iter().map(|key| key as u32).collect(),
+    }
+}
+
 impl ArrayReader {
-    pub fn new(array: &ArrayRef, get: Getter) -> Self {
+    /// `parent_nulls` are the rows in which some struct around the array is null.
+    pub fn new(array: &ArrayRef, parent_nulls: Option<&NullBuffer>, own: Type, get: Getter) -> Self {
         let dictionary = array.as_any_dictionary_opt().filter(|dictionary| !dictionary.values().is_empty());
+        let nulls = NullBuffer::union(parent_nulls, array.logical_nulls().as_ref());
         Self {
             values: dictionary.map_or(array, |dictionary| dictionary.values()).clone(),
-            keys: dictionary.map(|dictionary| dictionary.normalized_keys()),
-            nulls: array.logical_nulls(),
+            keys: dictionary.map(keys_of),
+            nulls: nulls.filter(|nulls| nulls.null_count() > 0),
+            own,
             get,
         }
     }
 
+    /// A row's place in `values`, unless it is null.
+    #[inline]
+    pub(super) fn place(&self, row: usize) -> Option<usize> {
+        let is_valid = self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        is_valid.then(|| self.keys.as_ref().map_or(row, |keys| keys[row] as usize))
+    }
+
     #[inline]
     pub fn get(&self, row: usize) -> Datum<'_> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return Datum::Plain(Value::Null);
-        }
-        (self.get)(self.values.as_ref(), self.keys.as_ref().map_or(row, |keys| keys[row]))
+        self.place(row).map_or(Datum::Plain(Value::Null), |place| (self.get)(self.values.as_ref(), place))
     }
 
     /// What a row takes once it is copied: the mean, or the most where rows can share one text.
     pub fn row_bytes(&self, rows: usize) -> usize {
-        let length = |row| match self.get(row) {
+        let length = |place| match (self.get)(self.values.as_ref(), place) {
             Datum::Plain(Value::String(text)) => text.len(),
             Datum::Plain(Value::Bytes(bytes)) => bytes.len(),
             _ => 0,
         };
         let longest = match (&self.keys, self.values.as_string_view_opt(), self.values.as_binary_view_opt()) {
-            (Some(_), ..) => (0..rows).map(length).max(),
+            (Some(_), ..) if self.values.len() <= rows => (0..self.values.len()).map(length).max(),
+            (Some(_), ..) => (0..rows).filter_map(|row| self.place(row)).map(length).max(),
             (_, Some(texts), _) => texts.lengths().max().map(|length| length as usize),
             (_, _, Some(texts)) => texts.lengths().max().map(|length| length as usize),
             _ => self.values.to_data().get_slice_memory_size().ok().map(|bytes| bytes / rows.max(1)),
@@ -133,10 +151,10 @@ impl ArrayReader {
 
     /// The first `rows` as a column, or the first of them that the type cannot hold.
     pub fn to_column(&self, ty: Type, rows: usize) -> Result<Column, usize> {
-        if let Some(values) = self.copied(ty) {
-            return Ok(Column::of(values));
-        }
         let mut column = Column::new(ty);
+        if self.append(0..rows, None, &mut column) {
+            return Ok(column);
+        }
         let mut push = |row| match (self.get(row), ty) {
             (Datum::Plain(value), _) => column.push_widened(value),
             (Datum::Time(time), _) => time.try_into().is_ok_and(|time| column.push_widened(Value::Timestamp(time))),
@@ -149,22 +167,5 @@ impl ArrayReader {
             }
         };
         (0..rows).find(|&row| !push(row)).map_or(Ok(column), Err)
-    }
-
-    /// The values in one piece, if they are numbers of this very type and none is null.
-    fn copied(&self, ty: Type) -> Option<Values> {
-        fn list<T: ArrowPrimitiveType>(array: &ArrayRef) -> Option<Vec<T::Native>> {
-            Some(array.as_primitive_opt::<T>()?.values().to_vec())
-        }
-        match ty {
-            _ if self.keys.is_some() || self.nulls.as_ref().is_some_and(|nulls| nulls.null_count() > 0) => None,
-            Type::I32 => list::<Int32Type>(&self.values).map(Values::I32),
-            Type::U32 => list::<UInt32Type>(&self.values).map(Values::U32),
-            Type::I64 => list::<Int64Type>(&self.values).map(Values::I64),
-            Type::F32 => list::<Float32Type>(&self.values).map(Values::F32),
-            Type::F64 => list::<Float64Type>(&self.values).map(Values::F64),
-            Type::Timestamp => list::<TimestampNanosecondType>(&self.values).map(Values::Timestamp),
-            _ => None,
-        }
     }
 }

@@ -87,6 +87,15 @@ impl Gatherer {
         }
     }
 
+    /// Before the first row.
+    pub fn set_fields(&mut self, fields: Vec<FieldSpec>) {
+        self.schema = FieldSpec::schema(&fields);
+        self.columns = empty_columns(&fields);
+        self.fields = fields;
+        // It would give the old fields.
+        self.reopen = None;
+    }
+
     pub fn first_bad(&self) -> Option<&Bad> {
         self.bad.first()
     }
@@ -116,6 +125,7 @@ impl Gatherer {
             let run = records.take_run(self, limits);
             if run > 0 {
                 self.count_rows(run, records.place(), &mut next_place);
+                deadline.get_or_insert_with(|| Instant::now() + limits.linger);
                 continue;
             }
             let bad = match records.advance(deadline)? {

@@ -40,8 +40,9 @@ use std::time::Duration;
 
 use super::Format;
 use crate::error::{ensure, error};
+use crate::io::limits::files::KEPT_BLOCK_BYTES;
 use crate::io::{ListedFile, Origin};
-use crate::limits::MAX_LOOKUP_ROWS;
+use crate::limits::{MAX_LOOKUP_ROWS, has_room};
 use crate::table::{Batch, Schema, Value};
 use crate::{Error, Result};
 use files::Files;
@@ -53,6 +54,8 @@ use senders::Senders;
 #[derive(Clone, Default)]
 pub struct ReadOptions {
     pub fields: Option<Vec<FieldSpec>>,
+    /// Whether, with no `fields`, the members of structs are fields too, under dotted names.
+    pub has_members: bool,
     /// The columns of a CSV file that has no header.
     pub columns: Option<Vec<String>>,
     pub separator: Option<u8>,
@@ -136,6 +139,7 @@ impl RowSource {
 pub struct Reader {
     source: RowSource,
     gatherer: Gatherer,
+    has_declared_fields: bool,
     /// How the file ended, once the rows before that have been handed out.
     ending: Option<Result<()>>,
     /// `None` until there have been rows to judge by.
@@ -161,7 +165,7 @@ impl Reader {
             return Self::of_one(origin, format, reading);
         };
         let (files, gatherer) = Files::open(list, format, reading)?;
-        Ok(Self { source: RowSource::Files(Box::new(files)), gatherer, ending: None, unit_doubts: None })
+        Ok(Self::gathering(RowSource::Files(Box::new(files)), gatherer, reading))
     }
 
     fn of_one(origin: Origin, format: Option<Format>, reading: &ReadOptions) -> Result<Self> {
@@ -173,11 +177,45 @@ impl Reader {
     }
 
     fn new(source: RowSource, fields: Vec<FieldSpec>, reading: &ReadOptions, reopen: Option<Reopen>) -> Self {
-        Self {
-            source,
-            gatherer: Gatherer::new(fields, reading.notation.clone(), reopen),
-            ending: None,
-            unit_doubts: None,
+        Self::gathering(source, Gatherer::new(fields, reading.notation.clone(), reopen), reading)
+    }
+
+    fn gathering(source: RowSource, gatherer: Gatherer, reading: &ReadOptions) -> Self {
+        // Once glibc has freed a block of some size, it keeps smaller ones for the next batch. Until then it gives them
+        // back to the system, and each batch pays a fault for each of its pages.
+        has_room(KEPT_BLOCK_BYTES);
+        Self { source, gatherer, has_declared_fields: reading.fields.is_some(), ending: None, unit_doubts: None }
+    }
+
+    /// Before the first read, does what [`ReadOptions::has_members`] would have, and says whether the schema has grown.
+    pub fn add_members(&mut self) -> Result<bool> {
+        let file = match &mut self.source {
+            RowSource::File(file) => file,
+            RowSource::Files(files) => &mut files.current,
+            RowSource::Senders(_) => return Ok(false),
+        };
+        if self.has_declared_fields || !file.records.add_members() {
+            return Ok(false);
+        }
+        let fields = file.fields(&ReadOptions::default())?;
+        if let RowSource::Files(files) = &mut self.source {
+            files.set_fields(fields.clone())?;
+        }
+        self.gatherer.set_fields(fields);
+        Ok(true)
+    }
+
+    /// Before the first read, says which fields are needed. Arrow and Parquet then give nulls for the others, unless
+    /// they were declared: a declared field is always checked.
+    pub fn keep_only(&mut self, needed: &[bool]) {
+        match &mut self.source {
+            _ if self.has_declared_fields => {}
+            RowSource::File(file) => file.records.keep_only(needed),
+            RowSource::Files(files) => {
+                files.current.records.keep_only(needed);
+                files.needed = Some(needed.into());
+            }
+            RowSource::Senders(_) => {}
         }
     }
 

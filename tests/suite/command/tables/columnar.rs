@@ -124,3 +124,38 @@ fn arrow_from_before_0_15_is_read_under_any_name_or_refused_for_its_age() {
         workdir.refuses(name, b"FEA1\0\0\0\0\x07\0\0\0\0\0\0\0FEA1", &["version 1 of Feather", "save it again"]);
     }
 }
+
+#[test]
+fn init_names_the_members_of_a_struct() {
+    let schema = "message m { optional group http { required int32 status; required int96 at; } }";
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<parquet::data_type::Int32Type>().write_batch(&[404], Some(&[0, 1]), None).unwrap();
+    column.close().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1, 0, 2_440_588])], Some(&[0, 1]), None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    let workdir = Workdir::new();
+    let starter = workdir.write("in.parquet", writer.into_inner().unwrap()).succeeds("init in.parquet");
+    workdir.write("p.toml", &starter).succeeds(&format!("{RUN} -i in.parquet"));
+    let rows =
+        workdir.write("p.toml", starter.split("[[stage]]").next().unwrap()).succeeds(&format!("{RUN} -i in.parquet"));
+    assert_eq!(rows, "http.status,http.at\n,\n404,1970-01-01T00:00:00.000000001Z\n");
+}
+
+#[test]
+fn keys_that_keep_their_codes_give_the_same_groups_as_text_does() {
+    let keys = ["a", "", "a longer key than is short", "b"].map(Some).into_iter().chain([None]).cycle().take(3000);
+    let keys = batch(arrow_array::StringArray::from_iter(keys));
+    // Each row group begins at another key, and so has other codes.
+    let file = parquet(&keys, WriterProperties::builder().set_max_row_group_row_count(Some(701)));
+    let stages = "[[stage]]\nop = 'filter'\nwhere = \"x IS NULL OR x <> 'b'\"\n\
+                  [[stage]]\nop = 'window'\nby = ['x']\nselect = ['count(*)', 'max(upper(x))']";
+    let workdir = reading("x = 'string'", stages);
+    let groups = workdir.rows("in.parquet", file);
+    assert_eq!(groups, workdir.rows("in.arrows", arrow_stream(&keys, IpcWriteOptions::default())));
+    assert_eq!(groups.matches(",600,").count(), 4, "{groups}");
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use parquet::basic::Type as Physical;
+use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
@@ -30,11 +30,17 @@ pub fn int96_time(array: &dyn Array, row: usize) -> Datum<'_> {
 
 /// The decoder makes 64 bits of an INT96, which either wrap round or drop the nanoseconds. Bytes are stored alike.
 fn int96_as_bytes(field: &TypePtr) -> Result<TypePtr> {
+    let about = field.get_basic_info();
+    if field.is_group() && about.has_repetition() && about.converted_type() == ConvertedType::NONE {
+        let members = field.get_fields().iter().map(int96_as_bytes).collect::<Result<_>>()?;
+        let group = Type::group_type_builder(field.name()).with_logical_type(about.logical_type_ref().cloned());
+        return group.with_repetition(about.repetition()).with_fields(members).build().map(Arc::new);
+    }
     if !is_int96(field) {
         return Ok(field.clone());
     }
     let bytes = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY).with_length(INT96_BYTES);
-    bytes.with_repetition(field.get_basic_info().repetition()).build().map(Arc::new)
+    bytes.with_repetition(about.repetition()).build().map(Arc::new)
 }
 
 /// A column that is in no list has a value, or a null, for each row.

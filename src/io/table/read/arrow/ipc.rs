@@ -28,6 +28,8 @@ enum MessageSource {
 
 pub struct Messages {
     pub schema: SchemaRef,
+    /// The columns to decode, in the order of the schema, if not all.
+    pub projection: Option<Vec<usize>>,
     source: MessageSource,
     dictionaries: HashMap<i64, ArrayRef>,
 }
@@ -86,6 +88,7 @@ impl Messages {
         exactly(&mut input, message.bodyLength())?;
         Ok(Self {
             schema: schema(message.header_as_schema())?,
+            projection: None,
             source: MessageSource::Stream(input),
             dictionaries: HashMap::new(),
         })
@@ -104,7 +107,7 @@ impl Messages {
         let offsets: Vec<_> =
             footer.dictionaries().into_iter().flatten().chain(batches).map(|at| at.offset()).collect();
         let source = MessageSource::File(input, offsets.into_iter());
-        Ok(Self { schema: schema(footer.schema())?, source, dictionaries: HashMap::new() })
+        Ok(Self { schema: schema(footer.schema())?, projection: None, source, dictionaries: HashMap::new() })
     }
 
     pub fn next_batch(&mut self) -> Decoded<Option<RecordBatch>> {
@@ -131,7 +134,7 @@ impl Messages {
                     batch,
                     self.schema.clone(),
                     &self.dictionaries,
-                    None,
+                    self.projection.as_deref(),
                     &version,
                 )?));
             }

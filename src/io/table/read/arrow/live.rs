@@ -2,29 +2,24 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 
-use arrow_array::RecordBatch;
-
-use super::guard::decoded;
-use super::ipc::Messages;
+use super::arrays::{Arrays, NextArrays};
 use crate::Result;
 use crate::error::error;
 use crate::io::failed;
-use crate::io::table::Format;
 use crate::io::table::read::buffer::LONGEST_WAIT;
 
 pub struct LiveBatches {
     name: String,
-    batches: Receiver<Result<Option<RecordBatch>>>,
+    batches: Receiver<Result<Option<Arrays>>>,
 }
 
 impl LiveBatches {
-    pub fn start(mut messages: Messages, name: &str, format: Format) -> Result<Self> {
+    pub fn start(mut next_arrays: NextArrays, name: &str) -> Result<Self> {
         // A batch may be huge, so the thread is only one ahead.
         let (sender, batches) = sync_channel(0);
-        let own_name = name.to_owned();
         let pass_on = move || {
             loop {
-                let next = decoded(&own_name, format, || messages.next_batch());
+                let next = next_arrays();
                 let is_last = !matches!(next, Ok(Some(_)));
                 if sender.send(next).is_err() || is_last {
                     break;
@@ -37,7 +32,7 @@ impl LiveBatches {
     }
 
     /// The next batch or the end, unless nothing has come for a while.
-    pub fn wait(&self) -> Option<Result<Option<RecordBatch>>> {
+    pub fn wait(&self) -> Option<Result<Option<Arrays>>> {
         match self.batches.recv_timeout(LONGEST_WAIT) {
             Ok(next) => Some(next),
             Err(RecvTimeoutError::Timeout) => None,

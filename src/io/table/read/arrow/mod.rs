@@ -1,195 +1,230 @@
 //! Arrow IPC and Parquet, which both arrive as Arrow's record batches.
 
+mod ahead;
+mod arrays;
+mod choice;
 mod footer;
 mod guard;
 mod ipc;
+mod layout;
 mod live;
 mod pages;
+mod parts;
+mod run;
+mod source;
+#[cfg(test)]
+mod tests;
 
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema};
 
+use super::blocks::Parsing;
 use super::cell::Cell;
+use super::gather::{Gatherer, counted_bytes};
 use super::input::Input;
-use super::records::{Records, Step};
-use super::{ReadOptions, names};
+use super::records::{Records, Step, bad_bookmark};
+use super::{ChunkLimits, ReadOptions};
 use crate::Result;
-use crate::error::{ensure, error};
+use crate::io::interrupt;
 use crate::io::table::Format;
-use crate::io::table::format::{ARROW_FILE_MAGIC, OLD_FEATHER_MAGIC};
 use crate::table::Type;
-use crate::table::arrow::{ArrayReader, Datum, Getter, getter};
-use guard::{Decoded, RESAVE, decoded};
-use ipc::Messages;
-use live::LiveBatches;
-use pages::Parquet;
+use arrays::Arrays;
+use choice::Choice;
+use guard::decoded;
+use source::{Source, Started};
 
-struct SelectedColumn {
-    name: String,
-    ty: Type,
-    /// Its place in a batch.
-    place: usize,
-    get: Getter,
-}
-
-enum BatchSource {
-    Stored(Box<dyn Iterator<Item = Decoded<RecordBatch>>>),
-    Live(LiveBatches),
-}
+/// What is converted past a bad row is wasted, so after one, runs begin this short and then double.
+const SHORTEST_RUN: usize = 16;
 
 pub struct Batches {
     name: String,
     format: Format,
-    batches: BatchSource,
-    fields: Vec<SelectedColumn>,
-    stored: Vec<ArrayReader>,
-    /// The rows of the current batch, and how many of them have been given.
-    rows: usize,
+    parsing: Parsing,
+    choice: Choice,
+    /// Whether each field's values are needed. Those beyond the list are.
+    needed: Vec<bool>,
+    /// Until the first row is asked for.
+    source: Option<Source>,
+    started: Option<Started>,
+    /// How the input ended, once it has.
+    ending: Option<Result<()>>,
+    /// Each field's place among the arrays, if it is needed.
+    places: Vec<Option<usize>>,
+    arrays: Arrays,
+    /// How many rows of the arrays have been given.
     given: usize,
-    row_bytes: usize,
+    longest_run: usize,
     place: u64,
     total_rows: Option<u64>,
-    notes: Vec<String>,
-}
-
-/// The declared fields, or else every column that can be read.
-fn choose(schema: &Schema, reading: &ReadOptions, file: &str, notes: &mut Vec<String>) -> Result<Vec<SelectedColumn>> {
-    let names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let places = match &reading.fields {
-        Some(fields) => names::places(fields, &names, file)?,
-        None => (0..names.len()).collect(),
-    };
-    let mut chosen = Vec::new();
-    for place in places {
-        let name = names[place].clone();
-        let stored = schema.field(place).data_type();
-        let about = format!("column `{name}` of {file} is {stored}");
-        match (getter(stored), reading.fields.is_some()) {
-            (None, true) => return Err(error!(Io, "{about}, which no field can hold: take it out of `fields`")),
-            (None, false) => notes.push(format!("{about}, which no field can hold, so it is left out")),
-            (Some((ty, get)), is_declared) => {
-                if !is_declared
-                    && ty == Type::F64
-                    && matches!(stored, DataType::Decimal64(16.., _) | DataType::Decimal128(16.., _))
-                {
-                    notes.push(format!("{about}, and is read as f64: declare it a string to keep over 15 digits"));
-                }
-                chosen.push(SelectedColumn { name, ty, place, get });
-            }
-        }
-    }
-    Ok(chosen)
+    footer_note: Option<String>,
 }
 
 impl Batches {
     /// The rows of one batch, whose places count on from `rows_before`.
     pub fn in_memory(name: &str, records: RecordBatch, reading: &ReadOptions, rows_before: u64) -> Result<Self> {
-        let mut notes = Vec::new();
-        Ok(Self {
-            name: name.into(),
-            format: Format::Arrow,
-            fields: choose(records.schema_ref(), reading, name, &mut notes)?,
-            batches: BatchSource::Stored(Box::new(std::iter::once(Ok(records)))),
-            stored: Vec::new(),
-            rows: 0,
-            given: 0,
-            row_bytes: 0,
-            place: rows_before,
-            total_rows: None,
-            notes,
-        })
+        Ok(Self { place: rows_before, ..Self::new(name.into(), Format::Arrow, Source::Memory(records), reading)? })
     }
 
     pub fn open(input: Input, format: Format, reading: &ReadOptions) -> Result<Self> {
-        ensure!(
-            !input.head.starts_with(OLD_FEATHER_MAGIC),
-            Io,
-            "{} is in version 1 of Feather, from before Arrow 0.17: {RESAVE}",
-            input.name
-        );
         let name = input.name.clone();
-        let mut notes = Vec::new();
-        let mut total_rows = None;
-        let (batches, fields) = if format == Format::Parquet {
-            let file = input.into_file()?;
-            let parquet = decoded(&name, format, || Parquet::open(file))?;
-            let mut fields = choose(parquet.schema(), reading, &name, &mut notes)?;
-            for field in fields.iter_mut().filter(|field| parquet.int96_columns.contains(&field.place)) {
-                field.ty = Type::Timestamp;
-                field.get = footer::int96_time;
-            }
-            let mut read: Vec<_> = fields.iter().map(|field| field.place).collect();
-            read.sort_unstable();
-            read.dedup();
-            fields.iter_mut().for_each(|field| field.place = read.partition_point(|&place| place < field.place));
+        let mut batches = Self::new(name.clone(), format, Source::open(input, format)?, reading)?;
+        if let Some(Source::Parquet(parquet)) = &batches.source {
+            // A row that is too large is refused before any output is touched.
+            decoded(&name, format, || parquet.row_bytes(&batches.choice.fields))?;
             let rows = parquet.rows();
-            if parquet.stated_rows != rows {
-                let stated = parquet.stated_rows;
-                notes.push(format!(
-                    "the footer of {name} counts {stated} rows, but its row groups have {rows}, which are read"
-                ));
-            }
-            total_rows = rows.try_into().ok();
-            (BatchSource::Stored(Box::new(decoded(&name, format, || parquet.batches(read))?)), fields)
-        } else {
-            let has_footer = input.head.starts_with(ARROW_FILE_MAGIC);
-            let is_live = !has_footer && input.counter.is_none();
-            let mut messages = if has_footer {
-                let file = input.into_file()?;
-                decoded(&name, format, || Messages::of_file(file))?
-            } else {
-                decoded(&name, format, || Messages::of_stream(input.bytes))?
-            };
-            let fields = choose(&messages.schema, reading, &name, &mut notes)?;
-            if is_live {
-                (BatchSource::Live(LiveBatches::start(messages, &name, format)?), fields)
-            } else {
-                (BatchSource::Stored(Box::new(std::iter::from_fn(move || messages.next_batch().transpose()))), fields)
-            }
-        };
-        let stored = Vec::new();
-        Ok(Self { name, format, batches, fields, stored, rows: 0, given: 0, row_bytes: 0, place: 0, total_rows, notes })
+            let stated = parquet.stated_rows;
+            batches.total_rows = rows.try_into().ok();
+            batches.footer_note = (stated != rows).then(|| {
+                format!("the footer of {name} counts {stated} rows, but its row groups have {rows}, which are read")
+            });
+        }
+        Ok(batches)
     }
+
+    fn new(name: String, format: Format, source: Source, reading: &ReadOptions) -> Result<Self> {
+        let choice = match &reading.fields {
+            Some(fields) => Choice::declared(source.schema(), fields, &name)?,
+            None => Choice::undeclared(source.schema(), reading.has_members, &name),
+        };
+        Ok(Self {
+            name,
+            format,
+            parsing: reading.parsing,
+            choice: with_times(choice, &source),
+            needed: Vec::new(),
+            source: Some(source),
+            started: None,
+            ending: None,
+            places: Vec::new(),
+            arrays: Arrays::default(),
+            given: 0,
+            longest_run: usize::MAX,
+            place: 0,
+            total_rows: None,
+            footer_note: None,
+        })
+    }
+
+    fn start(&mut self, source: Source) -> Result<Started> {
+        let fields = self.choice.fields.iter().enumerate();
+        let is_needed = |index: usize| self.needed.get(index) != Some(&false);
+        let mut read: Vec<_> = fields.clone().filter(|(index, _)| is_needed(*index)).map(|(_, field)| field).collect();
+        if read.is_empty() {
+            // Some column has to tell how many rows there are.
+            read.extend(self.choice.fields.iter().min_by_key(|field| matches!(field.ty, Type::String | Type::Bytes)));
+        }
+        read.sort_by_key(|field| &field.path);
+        read.dedup_by(|a, b| a.path == b.path);
+        self.places = fields
+            .map(|(index, field)| is_needed(index).then(|| read.partition_point(|other| other.path < field.path)))
+            .collect();
+        if read.is_empty() {
+            return Ok(Started::Stored(Box::new(|| Ok(None))));
+        }
+        source.start(read.into_iter().cloned().collect(), &self.name, self.format, self.parsing)
+    }
+
+    /// Goes on to the next batch, unless the current one has rows left. Returns false if a pipe has none for now.
+    fn fill(&mut self, may_wait: bool) -> bool {
+        if let Some(source) = self.source.take() {
+            match self.start(source) {
+                Ok(started) => self.started = Some(started),
+                Err(error) => self.ending = Some(Err(error)),
+            }
+        }
+        while self.given == self.arrays.rows
+            && let Some(started) = &mut self.started
+        {
+            // The next batch can then have this one's memory.
+            self.arrays = Arrays::default();
+            self.given = 0;
+            let next = match started {
+                Started::Stored(next_arrays) => Some(next_arrays()),
+                Started::Live(batches) => may_wait.then(|| batches.wait()).flatten(),
+            };
+            match next {
+                None => return false,
+                Some(Ok(Some(arrays))) => self.arrays = arrays,
+                Some(ending) => {
+                    self.ending = Some(ending.map(drop));
+                    self.started = None;
+                }
+            }
+        }
+        true
+    }
+
+    fn pass(&mut self, rows: usize) {
+        self.given += rows;
+        self.place += rows as u64;
+    }
+}
+
+fn with_times(mut choice: Choice, source: &Source) -> Choice {
+    if let Source::Parquet(parquet) = source {
+        parquet.find_times(&mut choice.fields);
+    }
+    choice
 }
 
 impl Records for Batches {
     fn columns(&self) -> Vec<(String, Option<Type>)> {
-        self.fields.iter().map(|field| (field.name.clone(), Some(field.ty))).collect()
+        self.choice.fields.iter().map(|field| (field.name.clone(), Some(field.ty))).collect()
+    }
+
+    fn add_members(&mut self) -> bool {
+        let Some(source) = &self.source else { return false };
+        let choice = with_times(Choice::undeclared(source.schema(), true, &self.name), source);
+        let has_grown = choice.fields.len() > self.choice.fields.len();
+        if has_grown {
+            self.choice = choice;
+        }
+        has_grown
+    }
+
+    fn keep_only(&mut self, needed: &[bool]) {
+        self.needed = needed.into();
     }
 
     #[inline]
     fn advance(&mut self, deadline: Option<Instant>) -> Result<Step> {
-        while self.given == self.rows {
-            let next = match &mut self.batches {
-                BatchSource::Stored(batches) => decoded(&self.name, self.format, || batches.next().transpose())?,
-                // A writer's batch is whole, so its rows need not wait for more.
-                BatchSource::Live(_) if deadline.is_some() => return Ok(Step::WouldBlock),
-                BatchSource::Live(batches) => match batches.wait() {
-                    Some(next) => next?,
-                    None => return Ok(Step::Waited),
-                },
-            };
-            let Some(batch) = next else { return Ok(Step::End) };
-            self.stored =
-                self.fields.iter().map(|field| ArrayReader::new(batch.column(field.place), field.get)).collect();
-            self.row_bytes = self.stored.iter().map(|stored| stored.row_bytes(batch.num_rows())).sum();
-            self.rows = batch.num_rows();
-            self.given = 0;
+        // A writer's batch is whole, so its rows need not wait for more.
+        if self.given == self.arrays.rows && !self.fill(deadline.is_none()) {
+            return Ok(if deadline.is_some() { Step::WouldBlock } else { Step::Waited });
         }
-        self.given += 1;
-        self.place += 1;
+        if let Some(ending) = &self.ending {
+            return ending.clone().map(|()| Step::End);
+        }
+        self.pass(1);
         Ok(Step::Row)
+    }
+
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.parsing.uses_blocks() {
+            return 0;
+        }
+        self.fill(false);
+        let row_bytes = counted_bytes(self.arrays.row_bytes, &gatherer.fields);
+        let room = (limits.rows - gatherer.rows).min((gatherer.byte_limit - gatherer.bytes - 1) / row_bytes);
+        let wanted = room.min(self.arrays.rows - self.given).min(self.longest_run);
+        if wanted == 0 {
+            return 0;
+        }
+        if gatherer.rows == 0 && self.total_rows.is_some() {
+            gatherer.columns.iter_mut().for_each(|column| column.reserve(room));
+        }
+        let readers = self.places.iter().map(|place| place.map(|place| &self.arrays.readers[place]));
+        let taken = run::take(readers, self.given..self.given + wanted, gatherer);
+        self.longest_run = if taken < wanted { SHORTEST_RUN } else { self.longest_run.saturating_mul(2) };
+        gatherer.bytes += taken * row_bytes;
+        self.pass(taken);
+        taken
     }
 
     #[inline]
     fn cell(&self, field: usize) -> Cell<'_> {
-        match self.stored[field].get(self.given - 1) {
-            Datum::Plain(value) => Cell::Typed(value),
-            Datum::Decimal(digits, scale) => Cell::Decimal(digits, scale),
-            Datum::Time(nanoseconds) => Cell::Time(nanoseconds),
-        }
+        self.places[field].map_or(Cell::NULL, |place| run::cell(&self.arrays.readers[place], self.given - 1))
     }
 
     fn place(&self) -> u64 {
@@ -197,7 +232,7 @@ impl Records for Batches {
     }
 
     fn size(&self) -> usize {
-        self.row_bytes
+        self.arrays.row_bytes
     }
 
     fn share_read(&self) -> Option<f64> {
@@ -205,6 +240,19 @@ impl Records for Batches {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.notes.clone()
+        self.choice.notes.iter().chain(&self.footer_note).cloned().collect()
+    }
+
+    /// Places count the rows that were decoded, whatever the footer says, so those before it are decoded again.
+    fn go_to(&mut self, bookmark: &[u64]) -> Result<()> {
+        let &[place] = bookmark else { return Err(bad_bookmark()) };
+        while self.place < place {
+            interrupt::check()?;
+            if matches!(self.advance(None)?, Step::End) {
+                return Err(bad_bookmark());
+            }
+            self.pass((place - self.place).min((self.arrays.rows - self.given) as u64) as usize);
+        }
+        Ok(())
     }
 }
