@@ -31,6 +31,16 @@ pub mod files {
     pub const READING_THREAD_BYTES: usize = 128 << 20;
     /// Their allocations are not checked, so none starts unless this much is left for the rest of the run.
     pub const ROOM_BESIDE_READING_THREADS: usize = 1 << 30;
+    /// Parquet is decoded this many rows at a time...
+    pub const DECODED_ROWS: usize = 16 << 10;
+    /// ...unless they are so wide that they would take more than this.
+    pub const DECODED_BYTES: usize = 8 << 20;
+    /// What each thread may have decoded ahead of the run. It lasts while the thread waits for a core.
+    pub const DECODED_AHEAD_BYTES: usize = 4 << 20;
+    /// Each column of an open row group holds a page and a dictionary. No further group is opened beyond this.
+    pub const OPEN_PAGES_BYTES: usize = 256 << 20;
+    /// The allocator is made to keep freed blocks up to this size, which is above that of a batch's columns.
+    pub const KEPT_BLOCK_BYTES: usize = 8 << 20;
     /// Bad rows are written out at least this often, even if there are no good ones between them.
     pub const MAX_BAD_ROWS_HELD: usize = 16 << 10;
     /// Longer than any title or block of export details above a header.

@@ -75,6 +75,19 @@ impl<'a> Loader<'a> {
 
 /// The codes of these texts, which count from `first`.
 fn code(texts: &Texts, first: usize, rows: &Selection, fixed: &Dictionary, own: &mut Dictionary) -> Data {
+    if let Some(entries) = texts.codes().filter(|_| texts.entry_count() <= rows.len()) {
+        const UNKNOWN: u32 = u32::MAX;
+        let mut known = vec![UNKNOWN; texts.entry_count()];
+        let mut codes = rows.pick(&entries[first..], i64::from);
+        for code in &mut codes {
+            let entry = *code as usize;
+            if known[entry] == UNKNOWN {
+                known[entry] = look_up(texts.entry(entry), fixed, own) as u32;
+            }
+            *code = known[entry].into();
+        }
+        return Data::Int(codes);
+    }
     // Finding a text here takes no branch that depends on its length or on which it is.
     let mut recent = vec![([u64::MAX; 2], 0); rows.len().min(RECENT).next_power_of_two()];
     let mask = recent.len() - 1;

@@ -59,6 +59,8 @@ pub struct Files {
     format: Option<Format>,
     /// With the fields, which the first file gives if the pipeline does not.
     reading: ReadOptions,
+    /// The fields whose values are needed, if not all are.
+    pub needed: Option<Vec<bool>>,
     /// What opening the list had to say, and what reading the files before the current one had.
     opening_notes: FileNotes,
     pub passed_notes: FileNotes,
@@ -110,10 +112,21 @@ impl Files {
             bytes_before: 0,
             format,
             reading,
+            needed: None,
             opening_notes,
             passed_notes: FileNotes::default(),
         };
         Ok((files, gatherer))
+    }
+
+    /// Takes the fields that the first file has come to give, and checks that the others have them.
+    pub fn set_fields(&mut self, fields: Vec<FieldSpec>) -> Result<()> {
+        self.reading.fields = Some(fields);
+        for file in &self.files[1..] {
+            interrupt::check()?;
+            Opened::new(Some(&file.path), self.format, &self.reading)?;
+        }
+        Ok(())
     }
 
     pub fn first_format(&self) -> Format {
@@ -123,7 +136,10 @@ impl Files {
     /// Goes to the start of a later file, which settles its own decimal mark and order of day and month.
     pub fn go_to(&mut self, index: usize, gatherer: &mut Gatherer) -> Result<()> {
         let path = &self.files.get(index).ok_or_else(bad_bookmark)?.path;
-        let next = Opened::new(Some(path), self.format, &self.reading)?;
+        let mut next = Opened::new(Some(path), self.format, &self.reading)?;
+        if let Some(needed) = &self.needed {
+            next.records.keep_only(needed);
+        }
         let reopen = Opened::reopener(path, self.format, &self.reading);
         let earlier = std::mem::replace(
             gatherer,

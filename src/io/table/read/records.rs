@@ -38,6 +38,14 @@ pub trait Records {
     /// Where no fields were declared, those that the file has, with their types if it carries any.
     fn columns(&self) -> Vec<(String, Option<Type>)>;
 
+    /// Before the first row, adds the members of structs to those columns, and says whether there were any to add.
+    fn add_members(&mut self) -> bool {
+        false
+    }
+
+    /// Before the first row, lets a format that stores columns apart give nulls for those that are not needed.
+    fn keep_only(&mut self, _needed: &[bool]) {}
+
     /// The number of those columns, in a format where it grows as rows are read.
     fn width(&self) -> Option<usize> {
         None

@@ -60,7 +60,7 @@ impl Parsing {
     }
 
     /// The threads to start beside the caller's, for this much of a file.
-    fn threads(self, bytes: u64) -> usize {
+    pub fn threads(self, bytes: u64) -> usize {
         #[cfg(test)]
         if let Self::Fixed { threads, .. } = self {
             return threads;

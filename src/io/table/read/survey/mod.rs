@@ -103,7 +103,7 @@ impl Survey {
         mut reading: ReadOptions,
         progress: impl Fn(f64),
     ) -> Result<Self> {
-        let given = reading.clone();
+        let given = ReadOptions { has_members: true, ..reading.clone() };
         let list = files::list(Origin::Path(Some(path)))?;
         let first = list.as_ref().map_or(path, |list| &list.paths[0]);
         let mut file = Opened::new(Some(first), format, &given)?;
