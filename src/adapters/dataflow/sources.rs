@@ -3,8 +3,8 @@
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::StreamVec;
 use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::{Concat, Operator};
 use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Concat, Operator};
 
 use crate::table::Batch;
 
@@ -31,7 +31,9 @@ fn with_end<'scope>(source: usize, batches: StreamVec<'scope, i64, Batch>) -> St
             input.for_each(|stamp, rows: &mut Vec<Input>| output.session(&stamp).give_container(rows));
             match (frontier.frontier().first(), &mut held) {
                 (Some(time), Some(capability)) => capability.downgrade(time),
-                _ => held.take().into_iter().for_each(|capability| output.session(&capability).give(Input::End(source))),
+                _ => {
+                    held.take().into_iter().for_each(|capability| output.session(&capability).give(Input::End(source)))
+                }
             }
         }
     })

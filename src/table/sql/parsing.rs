@@ -110,7 +110,7 @@ impl Text {
         column.map_or(self.len(), |(at, _)| line + at)
     }
 
-    fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Error {
+    pub fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Error {
         error!(Pipeline, "{}", message.into()).at(self.excerpt(span))
     }
 

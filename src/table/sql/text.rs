@@ -48,7 +48,7 @@ impl Binder<'_> {
     pub(super) fn error_at_word(&self, word: &str, message: impl Into<String>) -> Error {
         let start = self.text.find(word).or_else(|| self.text.to_ascii_lowercase().find(word));
         match start {
-            Some(start) => self.error_at(start..start + word.len(), message),
+            Some(start) => self.text.error_at(start..start + word.len(), message),
             None => self.error(message),
         }
     }

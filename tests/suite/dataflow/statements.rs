@@ -73,7 +73,10 @@ fn on_two_workers(query: Query) -> Vec<(String, bool)> {
         let sender = sender.clone();
         let (mut inputs, probe) = worker.dataflow::<i64, _, _>(|scope| {
             let (inputs, sources): (Vec<_>, Vec<_>) = (0..3).map(|_| scope.new_input::<Vec<Batch>>()).unzip();
-            let by_key = sources.into_iter().zip(query.sources()).map(|(rows, (_, schema))| rows.exchange_by(schema, ["k"]).unwrap());
+            let by_key = sources
+                .into_iter()
+                .zip(query.sources())
+                .map(|(rows, (_, schema))| rows.exchange_by(schema, ["k"]).unwrap());
             let events = query_sources(by_key, query.open(&options(Backend::Cpu)).unwrap()).unwrap();
             let events = events.inspect_time(move |&time, event| {
                 let results = lines_of(event.clone().unwrap()).into_iter();
