@@ -1,5 +1,7 @@
 //! What the cells of one column say of its type.
 
+use std::borrow::Cow;
+
 use crate::io::table::read::cell::{Cell, Notation, means_null, not_finite};
 use crate::io::table::read::number::{DecimalMark, Plain, whole_part};
 use crate::io::table::read::time::{self, DateOrder};
@@ -32,7 +34,7 @@ impl Trial {
 }
 
 /// What a number needs, from least to most. `Text` is for those that no type holds without loss.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Need {
     I32,
     I64,
@@ -68,10 +70,50 @@ fn float_need(spelled: &str, value: f64) -> Need {
     };
     if !value.is_finite() || !(spelled.len() <= f64::DIGITS as usize && value.is_normal() || comes_back()) {
         Need::Text
-    } else if f64::from(value as f32) == value && spelled.len() <= f32::DIGITS as usize + 1 {
-        Need::F32
     } else {
-        Need::F64
+        narrower_float(spelled, value)
+    }
+}
+
+/// For a number whose digits `f64` gives back.
+fn narrower_float(text: &str, value: f64) -> Need {
+    if f64::from(value as f32) == value && text.len() <= f32::DIGITS as usize + 1 { Need::F32 } else { Need::F64 }
+}
+
+/// What one finite number needs.
+#[derive(Debug, PartialEq)]
+struct Number {
+    value: f64,
+    need: Need,
+    need_as_float: Need,
+}
+
+impl Number {
+    /// Of a plain number that is too short to lose digits, as nearly all are.
+    fn short(text: &str, mark: Option<DecimalMark>) -> Option<Self> {
+        let plain = Plain::parse(text.as_bytes(), mark).filter(|_| text.len() <= f64::DIGITS as usize)?;
+        let value = plain.f64()?;
+        let need_as_float = narrower_float(text, value);
+        let whole = plain.scaled(0).filter(|_| text.ends_with(|c: char| c.is_ascii_digit()));
+        let need =
+            whole.map_or(need_as_float, |whole| if i32::try_from(whole).is_ok() { Need::I32 } else { Need::I64 });
+        Some(Self { value, need, need_as_float })
+    }
+
+    /// `spelled` is the text as Rust would have it.
+    fn any(text: &str, spelled: &str) -> Self {
+        let value = spelled.parse().unwrap_or(f64::NAN);
+        let need_as_float = float_need(spelled, value);
+        let (whole, _) = whole_part(spelled, 0);
+        let is_telephone_number = text.len() > 7 && text.starts_with('+');
+        let need = match (i32::try_from(whole), i64::try_from(whole)) {
+            _ if spelled.contains(['.', 'e', 'E']) => need_as_float,
+            _ if is_telephone_number => Need::Text,
+            (Ok(_), _) => Need::I32,
+            (_, Ok(_)) => Need::I64,
+            _ => Need::Text,
+        };
+        Self { value, need, need_as_float }
     }
 }
 
@@ -83,25 +125,14 @@ impl Numbers {
     }
 
     fn add(&mut self, text: &str, has_point: bool) -> bool {
-        let is_plain = Plain::parse(text.as_bytes(), None).is_some();
-        let Ok(spelled) = (if is_plain { Ok(text) } else { self.notation.respell(text, has_point) }) else {
+        let mark = if has_point { Some(DecimalMark::Point) } else { self.notation.decimal };
+        let any = || Some(Number::any(text, self.notation.respell(text, has_point).ok()?));
+        let Some(Number { value, mut need, need_as_float }) = Number::short(text, mark).or_else(any) else {
             let is_float = not_finite::<f64>(text).is_some();
             self.need = widest(self.need, if is_float { Need::F32 } else { Need::I32 });
             return is_float;
         };
-        let value = spelled.parse().unwrap_or(f64::NAN);
-        let mut need = float_need(spelled, value);
-        self.need_as_float = widest(self.need_as_float, need);
-        if !spelled.contains(['.', 'e', 'E']) {
-            let (whole, _) = whole_part(spelled, 0);
-            let is_telephone_number = text.len() > 7 && text.starts_with('+');
-            need = match (i32::try_from(whole), i64::try_from(whole)) {
-                _ if is_telephone_number => Need::Text,
-                (Ok(_), _) => Need::I32,
-                (_, Ok(_)) => Need::I64,
-                _ => Need::Text,
-            };
-        }
+        self.need_as_float = widest(self.need_as_float, need_as_float);
         // Postcodes, and codes like 007.1, would lose their zeros.
         if matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) {
             need = Need::Text;
@@ -114,6 +145,11 @@ impl Numbers {
     fn need(&self) -> Need {
         if self.need >= Need::F32 { widest(self.need, self.need_as_float) } else { self.need }
     }
+}
+
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    // This test is quicker than the one that mends.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub struct Evidence {
@@ -141,8 +177,8 @@ impl Evidence {
 
     pub fn add(&mut self, cell: Cell, line: u64) {
         let (text, has_point, is_string) = match cell {
-            Cell::Written(text) => (String::from_utf8_lossy(text), false, false),
-            Cell::Number(text) => (String::from_utf8_lossy(text), true, false),
+            Cell::Written(text) => (lossy(text), false, false),
+            Cell::Number(text) => (lossy(text), true, false),
             Cell::Typed(Value::String(text)) => (text.into(), false, not_finite::<f64>(text).is_none()),
             Cell::Typed(Value::Null) => return,
             other => (other.text().into(), false, false),
@@ -159,7 +195,7 @@ impl Evidence {
                 time::iso(text.as_bytes()).is_some() || reads(DateOrder::DayFirst) || reads(DateOrder::MonthFirst)
             }
         });
-        self.has_comma |= text.contains(',');
+        self.has_comma = self.has_comma || text.contains(',');
         for (trial, numbers) in &mut self.numbers {
             trial.add(text, line, || !is_string && numbers.add(text, has_point));
         }
@@ -213,5 +249,27 @@ impl Evidence {
         let (trial, what) = trials.into_iter().max_by_key(|(trial, _)| trial.passes)?;
         let (line, text) = trial.first_failure.as_ref().filter(|_| trial.passes > trial.failures)?;
         Some(format!("mostly {what}, but line {line} has {text:?}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_numbers_need_what_the_reader_of_every_form_says() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
+        for _ in 0..20_000 {
+            let mark = random.choice([DecimalMark::Point, DecimalMark::Comma]).unwrap();
+            let mut text: String =
+                (0..random.usize(1..=16)).map(|_| random.choice(*b"0001259").unwrap() as char).collect();
+            text.insert_str(random.usize(..=text.len()), random.choice(["", ".", ","]).unwrap());
+            text.insert_str(0, if random.bool() { "-" } else { "" });
+            let Some(short) = Number::short(&text, Some(mark)) else { continue };
+            assert_eq!(short, Number::any(&text, Numbers::new(mark).notation.respell(&text, false).unwrap()), "{text}");
+            taken += 1;
+        }
+        assert!(taken > 10_000);
     }
 }
