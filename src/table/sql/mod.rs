@@ -1,6 +1,7 @@
 //! Turns SQL text into nodes of a [`Program`], with DuckDB's rules for types.
 
 mod aggregate;
+mod as_of;
 mod coerce;
 mod column;
 mod expression;

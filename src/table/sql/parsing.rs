@@ -8,6 +8,7 @@ use sqlparser::dialect::DuckDbDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
+use super::as_of::mark_as_of;
 use crate::error::{Excerpt, ensure, error};
 use crate::limits::{MAX_SQL_BYTES, MAX_SQL_NESTING, MAX_SQL_TERMS, MAX_STATEMENT_TERMS};
 use crate::{Error, Result};
@@ -73,7 +74,11 @@ impl Text {
 
     pub fn parse<T>(&self, rule: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>) -> Result<T> {
         let parser = Parser::new(&DuckDbDialect {}).with_recursion_limit(MAX_SQL_NESTING);
-        let mut parser = parser.with_tokens_with_locations(self.tokens()?);
+        let mut tokens = self.tokens()?;
+        if self.is_statement {
+            mark_as_of(&mut tokens).map_err(|(span, message)| self.error_in(span, message))?;
+        }
+        let mut parser = parser.with_tokens_with_locations(tokens);
         let parsed = rule(&mut parser).map_err(|cause| self.syntax_error(cause))?;
         while self.is_statement && parser.consume_token(&Token::SemiColon) {}
         let rest = parser.peek_token();

@@ -12,6 +12,7 @@
 
 mod backlog;
 pub mod hop;
+pub mod join;
 mod room;
 pub mod rows;
 pub mod union;

@@ -8,6 +8,7 @@ mod errors;
 mod expressions;
 mod few_groups;
 mod growth;
+mod joins;
 mod lookups;
 mod naive;
 mod random_expressions;
