@@ -1,5 +1,6 @@
 // What a stage's WGSL may use, with empty bodies: a stage is checked alone against these, so it can
 // name nothing else in the kernel. stage.wgsl has the real ones. One declaration a line.
+// The CPU back end takes from here all that cpu/interface.wgsl does not declare.
 const THREADS = 64u;
 const RINGMILL_REUSED_LOADS = false;
 const RINGMILL_TILE_POINTS = 2048u;

@@ -10,9 +10,9 @@ use super::Refusal;
 use super::liveness::Liveness;
 use super::types::Type;
 use crate::pipeline::Stage;
-use crate::pipeline::wgsl::{ENABLE_F64, names};
+use crate::pipeline::wgsl::{ENABLE_F64, declarations_after, names};
 
-pub const INTERFACE: &str = include_str!("../../../shaders/cpu/interface.wgsl");
+const INTERFACE: &str = include_str!("../../../shaders/cpu/interface.wgsl");
 
 /// The built-in functions that are written in WGSL themselves.
 pub static LIBRARY: LazyLock<Source> = LazyLock::new(|| {
@@ -36,8 +36,7 @@ impl Source {
         let declared = names::declared(text);
         let mut wgsl = format!("{} {text}\n", if stage.wgsl.uses_f64 { ENABLE_F64 } else { "" });
         let mut offered = Vec::new();
-        for line in INTERFACE.lines() {
-            let Some(name) = names::declared(line).into_iter().next() else { continue };
+        for (name, line) in declarations_after(INTERFACE) {
             // A map that has no `In` may yet spell `input`, as a name of its own.
             let lacks_type = ["In", "Out"].iter().any(|ty| names::find(line, ty).is_some() && !declared.contains(ty));
             if !declared.contains(name) && !lacks_type && names::find(&wgsl, name).is_some() {

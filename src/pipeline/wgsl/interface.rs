@@ -28,7 +28,19 @@ struct Stub {
 }
 
 fn stubs() -> impl Iterator<Item = Stub> {
-    DECLARATIONS.lines().filter_map(|wgsl| Some(Stub { name: names::declared(wgsl).into_iter().next()?, wgsl }))
+    stubs_in(DECLARATIONS)
+}
+
+fn stubs_in(declarations: &'static str) -> impl Iterator<Item = Stub> {
+    declarations.lines().filter_map(|wgsl| Some(Stub { name: names::declared(wgsl).into_iter().next()?, wgsl }))
+}
+
+/// Each declaration of the interface with its name, after those in `own`, which take the place of any with their names.
+#[cfg(feature = "jit")]
+pub fn declarations_after(own: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let replaced = names::declared(own);
+    let rest = stubs().filter(move |stub| !replaced.contains(stub.name));
+    stubs_in(own).chain(rest).map(|stub| (stub.name, stub.wgsl))
 }
 
 /// The names that the interface declares.

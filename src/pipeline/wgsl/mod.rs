@@ -9,6 +9,8 @@ mod tests;
 mod types;
 mod variables;
 
+#[cfg(feature = "jit")]
+pub use interface::declarations_after;
 pub use interface::{Uses, offered_names};
 pub use types::SampleType;
 pub use variables::RESET;

@@ -8,9 +8,8 @@ mod random;
 mod streams;
 
 use super::emit::MAX_VECTORS;
-use super::{compile_for, source};
+use super::compile_for;
 use crate::operator::{Map, Operator, Plan};
-use crate::pipeline::wgsl::{names, offered_names};
 use crate::pipeline::{Pipeline, Stage};
 use crate::{Backend, Options, Record, Result, Shape};
 
@@ -52,12 +51,6 @@ fn mapped<In: Record, Out: Record>(wgsl: &str, vectors: usize, input: &[In]) -> 
 
 fn on_adapter<In: Record, Out: Record>(map: Map, input: &[In]) -> Vec<Out> {
     Options::new().backend(Backend::Gpu).open(&alone(map)).unwrap().process(input).unwrap()
-}
-
-#[test]
-fn the_cpu_offers_all_that_the_kernel_does() {
-    let declared = names::declared(source::INTERFACE);
-    assert_eq!(offered_names().filter(|name| !declared.contains(name)).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn scalar_of(scalar: record::Scalar) -> Scalar {
 }
 
 impl Translator<'_> {
-    /// A call of one of the functions in `shaders/cpu/interface.wgsl`.
+    /// A call of one of the functions in `shaders/kernel/interface.wgsl`.
     pub(super) fn offered(
         &mut self,
         name: &str,
