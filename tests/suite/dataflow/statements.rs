@@ -78,9 +78,10 @@ fn on_two_workers(query: Query) -> Vec<(String, bool)> {
                 .zip(query.sources())
                 .map(|(rows, (_, schema))| rows.exchange_by(schema, ["k"]).unwrap());
             let events = query_sources(by_key, query.open(&options(Backend::Cpu)).unwrap()).unwrap();
-            let events = events.inspect_time(move |&time, event| {
-                let results = lines_of(event.clone().unwrap()).into_iter();
-                results.for_each(|line| sender.send((line, time == i64::MAX)).unwrap());
+            let events = events.inspect_core(move |seen| {
+                let Ok((stamp, events)) = seen else { return };
+                let results = events.iter().flat_map(|event| lines_of(event.clone().unwrap()));
+                results.for_each(|line| sender.send((line, *stamp.expect_singleton() == i64::MAX)).unwrap());
             });
             (inputs, events.probe().0)
         });
