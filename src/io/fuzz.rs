@@ -74,7 +74,7 @@ fn read_table(path: &Path, original: &Path) -> Result<()> {
     let pipeline = path.with_file_name("starter");
     fs::write(&pipeline, starter(&survey, "the file")).unwrap();
     let Parsed::Table(mut file) = Parsed::read(&pipeline, true).unwrap().0 else { panic!("it is for a signal") };
-    file.build(&FieldSpec::schema(&survey.reading.fields.unwrap())).unwrap();
+    file.build(&[FieldSpec::schema(&survey.reading.fields.unwrap())]).unwrap();
     Ok(())
 }
 
@@ -82,8 +82,8 @@ fn read_pipeline(path: &Path) -> Result<()> {
     match Parsed::read(path, false)?.0 {
         Parsed::Signal(file) => file.build(Shape::of::<f32>().with_rate(48_000.0)).map(drop),
         Parsed::Table(mut file) => {
-            let mut reader = Reader::open(Some(&path.with_file_name("plain.csv")), None, &file.reading)?;
-            let query = file.build(reader.schema())?;
+            let mut reader = Reader::open(Some(&path.with_file_name("plain.csv")), None, &file.sources[0].reading)?;
+            let query = file.build(std::slice::from_ref(reader.schema()))?;
             ReferenceStream::new(&query).feed(&reader.read_all()?, &mut |_| Ok(()))
         }
     }

@@ -127,6 +127,11 @@ pub mod live_input {
     pub const MAX_BYTES_AHEAD: usize = LISTENER_BYTES + MAX_CONNECTIONS * PIECE_BYTES;
     /// How often a lookup table's file is looked at. A writer that pauses for less is never read half-way.
     pub const LOOKUP_POLL: Duration = Duration::from_millis(200);
+    /// After this much silence of a query's slowest source, its writer may be stuck on another, which is then read. A
+    /// writer that is merely slower pauses for less.
+    pub const SOURCE_STALL: Duration = Duration::from_millis(100);
+    /// While several sources are all silent, each is waited for this long in turn, which is what a row may be delayed by.
+    pub const SOURCE_POLL: Duration = Duration::from_millis(5);
     /// Asking the system what it dropped walks its table of sockets.
     pub const SYSTEM_DROPS_EVERY: Duration = Duration::from_secs(1);
 }

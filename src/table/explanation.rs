@@ -12,17 +12,7 @@ pub fn lines(plan: &Plan) -> Vec<String> {
         lines.push(format!("{number} {}, in the kernel: {}", plan.sources[scan.source].name, kernel_work(scan)));
     }
     for (index, step) in plan.steps.iter().enumerate() {
-        let targets = plan.scans.iter().map(|scan| scan.target).chain(plan.steps.iter().map(|step| step.target));
-        let mut read: Vec<(usize, usize)> = Vec::new();
-        for (target, number) in targets.zip(1..) {
-            if let Target::Step { step, side } = target
-                && step == index
-            {
-                read.push((side, number));
-            }
-        }
-        read.sort_unstable();
-        let read: Vec<_> = read.iter().map(|(_, number)| number.to_string()).collect();
+        let read: Vec<_> = read_by(plan, index).iter().map(|part| (part + 1).to_string()).collect();
         let work = row_work(&step.segment);
         let after = if work.is_empty() { String::new() } else { format!("; then {} on the host", work.join(" and ")) };
         lines.push(format!(
@@ -34,6 +24,18 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     }
     lines.push(format!("It gives {}.", plan.output.listed()));
     lines
+}
+
+/// The parts that give a step its sides, in order. Kernels are counted first, and then steps.
+pub fn read_by(plan: &Plan, step: usize) -> Vec<usize> {
+    let targets = plan.scans.iter().map(|scan| scan.target).chain(plan.steps.iter().map(|step| step.target));
+    let side_of = |(part, target)| match target {
+        Target::Step { step: reader, side } if reader == step => Some((side, part)),
+        _ => None,
+    };
+    let mut read: Vec<(usize, usize)> = targets.enumerate().filter_map(side_of).collect();
+    read.sort_unstable();
+    read.into_iter().map(|(_, part)| part).collect()
 }
 
 fn kernel_work(scan: &Compiled) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::compile::Plan;
 use super::kernel::Precision;
-use super::{QueryBuilder, Schema, Source, SqlBuilder, chain, statement};
+use super::{QueryBuilder, Schema, Source, SqlBuilder, chain, explanation, sql, statement};
 use crate::Result;
 use crate::error::error;
 use crate::limits::SQL_STACK_BYTES;
@@ -61,6 +61,14 @@ impl Query {
         self.plan.explanation.clone()
     }
 
+    /// What each numbered line of a statement's explanation reads. The sources are counted first, and then those lines.
+    pub(crate) fn wiring(&self) -> Vec<Vec<usize>> {
+        let plan = &self.plan;
+        let of_step =
+            |step| explanation::read_by(plan, step).into_iter().map(|part| plan.sources.len() + part).collect();
+        plan.scans.iter().map(|scan| vec![scan.source]).chain((0..plan.steps.len()).map(of_step)).collect()
+    }
+
     /// A warning for each part whose state grows for as long as the input lasts.
     pub fn notes(&self) -> &[String] {
         &self.plan.notes
@@ -108,14 +116,25 @@ impl Query {
     }
 
     fn compiled(compile: impl FnOnce() -> Result<Plan> + Send) -> Result<Self> {
-        std::thread::scope(|scope| {
-            let compiler = std::thread::Builder::new().stack_size(SQL_STACK_BYTES).spawn_scoped(scope, compile);
-            let compiler = compiler
-                .map_err(|cause| error!(Unsupported, "cannot start a thread to parse SQL: {cause}").caused_by(cause))?;
-            let plan = compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            Ok(Self { plan: Arc::new(plan) })
-        })
+        Ok(Self { plan: Arc::new(on_large_stack(compile)?) })
     }
+
+    /// Gives `look` the syntax tree of a statement, which needs no sources.
+    pub(crate) fn inspect<T: Send>(
+        statement: &str,
+        look: impl FnOnce(&sqlparser::ast::Query) -> T + Send,
+    ) -> Result<T> {
+        on_large_stack(|| Ok(look(&*sql::parse(statement)?)))
+    }
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(SQL_STACK_BYTES).spawn_scoped(scope, work);
+        let thread = thread
+            .map_err(|cause| error!(Unsupported, "cannot start a thread to parse SQL: {cause}").caused_by(cause))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 impl std::fmt::Debug for Query {

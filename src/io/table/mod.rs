@@ -1,10 +1,12 @@
 //! Tables in and out, in bounded memory.
 
 mod format;
+mod late_rows;
 mod read;
 mod write;
 
 pub use format::Format;
+pub use late_rows::LateRows;
 pub use read::Converter;
 pub use read::{
     Bad, Chunk, ChunkLimits, DateOrder, DecimalMark, FieldSpec, Finding, Locator, Quoting, ReadOptions, Reader, Survey,

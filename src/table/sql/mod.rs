@@ -17,7 +17,7 @@ mod time;
 
 pub use aggregate::Aggregates;
 pub use grouper::Grouper;
-pub use statement::plan;
+pub use statement::{parse, plan};
 
 use sqlparser::ast::{Expr, Ident, SelectItem, WildcardAdditionalOptions};
 use sqlparser::parser::Parser;

@@ -40,6 +40,7 @@ mod senders;
 mod several_files;
 mod sigmf_output;
 mod spectra;
+mod statements;
 mod tables;
 mod wav;
 

@@ -1,6 +1,6 @@
 //! Gathers rows of cells into columns, and sets the bad ones apart.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::cell::{FieldSpec, Notation};
 use super::cell_error::{Ambiguity, CellError};
@@ -52,6 +52,8 @@ pub struct Gatherer {
     pub byte_limit: usize,
     /// Whether a chunk has been cut short for want of memory.
     pub lacked_memory: bool,
+    /// How long to wait for the first row of live input, if not for the usual time.
+    pub patience: Option<Duration>,
     pub places: Vec<(usize, u64)>,
     pub bad: Vec<Bad>,
 }
@@ -82,6 +84,7 @@ impl Gatherer {
             bytes: 0,
             byte_limit: CHUNK_BYTES_UNCHECKED,
             lacked_memory: false,
+            patience: None,
             places: Vec::new(),
             bad: Vec::new(),
         }
@@ -119,6 +122,7 @@ impl Gatherer {
 
     #[inline(always)]
     pub fn gather<R: Records + ?Sized>(&mut self, records: &mut R, limits: ChunkLimits) -> Result<Stop> {
+        let first_deadline = self.patience.map(|patience| Instant::now() + patience);
         let mut deadline = None;
         let mut next_place = 0;
         while self.rows < limits.rows && self.bytes < self.byte_limit {
@@ -128,7 +132,7 @@ impl Gatherer {
                 deadline.get_or_insert_with(|| Instant::now() + limits.linger);
                 continue;
             }
-            let bad = match records.advance(deadline)? {
+            let bad = match records.advance(deadline.or(first_deadline))? {
                 Step::End => return Ok(Stop::End),
                 Step::Waited if deadline.is_some_and(|deadline| Instant::now() < deadline) => continue,
                 Step::Waited | Step::WouldBlock => break,

@@ -284,6 +284,11 @@ impl Reader {
         notes.into_iter().chain(self.unit_doubts.iter().flatten().cloned()).chain(shortage).collect()
     }
 
+    /// Makes a read of silent live input return after this long, or with `None` after the usual time.
+    pub fn wait_at_most(&mut self, patience: Option<Duration>) {
+        self.gatherer.patience = patience;
+    }
+
     /// The next rows, or `None` at the end. An error comes only after all the rows before it.
     pub fn read(&mut self, limits: ChunkLimits) -> Result<Option<Chunk>> {
         if let Some(ending) = &self.ending {

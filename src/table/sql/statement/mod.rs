@@ -20,10 +20,14 @@ use crate::Result;
 use crate::table::program::Id;
 use crate::table::relation::Relation;
 
+pub fn parse(statement: &str) -> Result<Box<Query>> {
+    Text::statement(statement).parse(Parser::parse_query)
+}
+
 /// `sources` are the tables that it can name. Also gives its words, by which a snapshot knows it.
 pub fn plan(statement: &str, sources: &[(String, Relation)], max_groups: usize) -> Result<(Relation, String)> {
     let text = Text::statement(statement);
-    let query = text.parse(Parser::parse_query)?;
+    let query = parse(statement)?;
     let mut planner = Planner { text: text.clone(), sources, max_groups, with: Vec::new(), scans: 0, depth: 0 };
     Ok((planner.query(&query)?, text.words()?))
 }

@@ -147,6 +147,16 @@ impl SenderClocks {
         self.senders.values().filter(|sender| !self.is_silent_since(sender.heard_at)).count()
     }
 
+    /// The greatest time that any sender has reached.
+    pub fn reached(&self) -> Option<i64> {
+        Some(self.reached).filter(|&time| time != i64::MIN)
+    }
+
+    /// How long all senders have been silent beyond `idle`, if they have.
+    pub fn idle_for(&self) -> Option<Duration> {
+        self.time_since(self.last_row_at).checked_sub(self.idle?)
+    }
+
     /// How far event time may go, or `i64::MIN`. It can be less than it was, whereas the stream's clock never goes back.
     pub fn time(&self) -> i64 {
         self.time_by(|sender| Some(sender.greatest.unwrap_or(sender.joined_at)))
@@ -159,8 +169,7 @@ impl SenderClocks {
         }
         let active = self.senders.values().filter(|sender| !self.is_silent_since(sender.heard_at));
         active.filter_map(hold).min().unwrap_or_else(|| {
-            let passed =
-                self.idle.map_or(Duration::ZERO, |idle| self.time_since(self.last_row_at).saturating_sub(idle));
+            let passed = self.idle_for().unwrap_or_default();
             self.reached.saturating_add(passed.as_nanos().try_into().unwrap_or(i64::MAX))
         })
     }

@@ -3,6 +3,7 @@
 mod kills;
 mod logins;
 mod server;
+mod sources;
 
 use bytemuck::cast_slice;
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 mod jobs;
 mod lists;
 mod refusals;
+mod sources;
 
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;

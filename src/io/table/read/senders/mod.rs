@@ -116,6 +116,7 @@ impl Senders {
     }
 
     pub fn gather(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> Result<Stop> {
+        let first_deadline = gatherer.patience.map(|patience| Instant::now() + patience);
         let mut deadline = None;
         let mut is_caught_up = false;
         loop {
@@ -146,7 +147,9 @@ impl Senders {
             if self.woken_at.elapsed() >= LONGEST_WAIT {
                 is_caught_up = true;
                 self.wake_held_up();
-            } else if !self.wait(deadline) && deadline.is_none_or(|deadline| Instant::now() >= deadline) {
+            } else if !self.wait(deadline.or(first_deadline))
+                && deadline.is_none_or(|deadline| Instant::now() >= deadline)
+            {
                 return Ok(Stop::Paused);
             }
         }

@@ -39,11 +39,21 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Before any of its values has been added.
+    pub fn new(field: FieldSpec) -> Self {
+        Self { field, remark: None, nulls: 0, span: None, disorder: 0, texts: HashSet::new() }
+    }
+
+    /// Whether its times are so far out of order that no lateness would let windows close much before the end.
+    pub fn is_unsorted(&self) -> bool {
+        self.span.is_some_and(|(earliest, latest)| self.disorder > latest.abs_diff(earliest) / 2)
+    }
+
     pub fn has_few_values(&self) -> bool {
         (2..=FEW_VALUES).contains(&self.texts.len())
     }
 
-    fn add(&mut self, column: &Column) {
+    pub fn add(&mut self, column: &Column) {
         self.nulls += column.nulls.iter().filter(|&&is_null| is_null).count() as u64;
         match &column.values {
             Values::String(texts) => {
@@ -132,7 +142,7 @@ impl Survey {
         let index = names::Index::of(&columns);
         for (place, Typed { field, remark, .. }) in typed.into_iter().enumerate() {
             if index.matches(&field.name) == [place] && taken.insert(field.name.to_lowercase()) {
-                findings.push(Finding { field, remark, nulls: 0, span: None, disorder: 0, texts: HashSet::new() });
+                findings.push(Finding { remark, ..Finding::new(field) });
             } else {
                 notes.push(format!("column {} is left out, because it has no name of its own", place + 1));
             }
