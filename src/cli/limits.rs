@@ -1,4 +1,4 @@
-//! The limits of a run's checkpoints and metrics, each with its reason.
+//! The limits of a run's checkpoints, metrics and samples, each with its reason.
 
 use std::time::Duration;
 
@@ -20,3 +20,8 @@ pub const DIGEST_READ_BYTES: usize = 256 << 10;
 pub const WORK_PER_SAVE: u32 = 9;
 /// A run that was killed holds its lock until the system has torn it down.
 pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How much of a pipe `ringmill sql` looks at to find its fields: all of a small table, and a moment's work.
+pub const SAMPLE_BYTES: usize = 8 << 20;
+/// How long it waits for that much after the first row, which delays a live pipe's first results.
+pub const SAMPLE_WAIT: Duration = Duration::from_millis(500);

@@ -12,6 +12,7 @@ mod probe;
 mod progress;
 mod run;
 mod sources;
+mod sql;
 mod starting;
 
 use std::ffi::OsString;
@@ -32,6 +33,8 @@ enum Command {
     Demo(demo::Args),
     /// Run a pipeline file over a signal or a table
     Run(Box<run::FileArgs>),
+    /// Run a SELECT over tables, with no pipeline file
+    Sql(Box<sql::SqlArgs>),
     /// Write a first pipeline for a table, with the fields and the lateness that it has
     Init(init::Args),
     /// Check a pipeline file, and explain its stages and where they run
@@ -73,6 +76,7 @@ pub fn status_of(words: &[OsString]) -> u8 {
         Command::Demo(args) => demo::main(&args),
         Command::Bench(args) => bench::main(&args, &words[1..]),
         Command::Run(args) => run::main(*args),
+        Command::Sql(args) => sql::main(*args),
         Command::Probe(args) => probe::main(&args),
         Command::Init(args) => init::main(&args),
         Command::Check(args) => check::main(args),

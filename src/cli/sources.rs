@@ -1,5 +1,6 @@
 //! The values of `-i`, and the sources that they are for.
 
+use std::cell::OnceCell;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use crate::Result;
 use crate::error::{ensure, error};
 use crate::io::net::Protocol;
 use crate::io::pipeline_file::Parsed;
-use crate::io::{Listing, Origin, url};
+use crate::io::{Listing, Origin, Pipe, url};
 
 /// What was given for one source.
 pub struct GivenInput {
@@ -17,12 +18,13 @@ pub struct GivenInput {
     /// What follows `-i` and any name.
     value: Option<PathBuf>,
     pub listing: Option<Listing>,
+    pipe: OnceCell<Pipe>,
 }
 
 impl GivenInput {
     /// Lists a folder or a glob.
     pub fn new(source: &str, value: Option<PathBuf>) -> Result<Self> {
-        let mut given = Self { source: source.into(), value, listing: None };
+        let mut given = Self { source: source.into(), value, listing: None, pipe: OnceCell::new() };
         let remedy = "download it, or pipe it in, as in `curl -sL URL | ringmill run …`. -i takes only udp://, tcp:// and nats://";
         given.path().map_or(Ok(()), |path| url::refuse(path, remedy))?;
         given.listing = given.path().map_or(Ok(None), Listing::of)?;
@@ -52,9 +54,18 @@ impl GivenInput {
         self.listing.as_ref().map_or_else(|| AnyFormat::of_path(self.path()?), AnyFormat::of_listing)
     }
 
+    /// Begins to read it, if it is a pipe.
+    pub fn start_pipe(&self) -> Result<Option<&Pipe>> {
+        if self.pipe.get().is_some() || self.listing.is_some() || self.address().is_some() {
+            return Ok(self.pipe.get());
+        }
+        Ok(Pipe::start(self.path())?.map(|pipe| self.pipe.get_or_init(|| pipe)))
+    }
+
     /// For an input that is not on the network.
     pub fn origin(&self) -> Origin<'_> {
-        self.listing.as_ref().map_or(Origin::Path(self.path()), Origin::Listed)
+        let listed = self.listing.as_ref().map(Origin::Listed);
+        listed.or(self.pipe.get().map(Origin::Pipe)).unwrap_or(Origin::Path(self.path()))
     }
 }
 

@@ -1,20 +1,17 @@
 //! Pipeline files for tables, whose rows come from a program as Arrow's record batches.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
-use crate::error::error;
+use super::query_events::{Events, TableResults, rows_of};
+use crate::error::{ensure, error};
 use crate::io::pipeline_file::{Parsed, QueryFile};
-use crate::io::table::{Bad, Converter, Format, cell_text, row_text};
-use crate::table::{BadRow, Counts, Event, Query, Snapshot, Stream};
+use crate::io::table::Converter;
+use crate::table::{Counts, Snapshot, Stream};
 use crate::{Control, Options, Result};
-
-/// What messages call the rows.
-const INPUT: &str = "the input";
 
 /// A pipeline file for tables that has been read, with the lookup tables that it names.
 pub struct TableFile(Box<QueryFile>);
@@ -28,145 +25,55 @@ impl TableFile {
         }
     }
 
-    /// Starts a stream of batches with this schema, which is needed unless the file declares `fields`.
+    /// The names of its sources.
+    pub fn sources(&self) -> Vec<String> {
+        self.0.sources.iter().map(|source| source.name.clone()).collect()
+    }
+
+    /// Starts a stream of batches with a schema for each source, which is needed unless the source declares `fields`.
     /// Unless it `sets_bad_rows_aside`, the first bad row is an error.
     pub fn open(
         mut self,
-        stored: Option<SchemaRef>,
+        stored: Vec<Option<SchemaRef>>,
         options: &Options,
         snapshot: Option<&[u8]>,
         sets_bad_rows_aside: bool,
     ) -> Result<TableStream> {
-        let converter = Converter::new(INPUT, stored, &self.0.reading)?;
-        let query = self.0.build(converter.schema())?;
+        let declared = &self.0.sources;
+        let mut converters = Vec::new();
+        for (source, stored) in declared.iter().zip(stored) {
+            let rows = rows_of(&source.name, declared.len());
+            let is_known = declared.len() == 1 || stored.is_some() || source.reading.fields.is_some();
+            ensure!(is_known, Options, "{rows} declares no `fields`: give it a schema");
+            converters.push(Converter::new(&rows, stored, &source.reading)?);
+        }
+        let query = self.0.build(&converters.iter().map(|converter| converter.schema().clone()).collect::<Vec<_>>())?;
         let stream = match snapshot {
             Some(bytes) => query.restore(options, &Snapshot::from_bytes(bytes)?),
             None => query.open(options),
         };
         let stream = stream.map_err(|error| self.0.locate(error))?;
-        let rows_given = stream.counts().rows_in;
-        let idle = self.0.idle.map(|_| "`idle` is for the command's live input: here only rows move event time".into());
-        Ok(TableStream {
-            notes: [&self.0.notes[..], &converter.notes, idle.as_slice()].concat(),
-            events: Events { sets_bad_rows_aside, ..Events::default() },
-            rows_given,
-            converter,
-            query,
-            stream,
-        })
-    }
-}
-
-/// Record batches with their schema, which is known even if there are none.
-#[derive(Clone)]
-pub struct Records {
-    /// That of every batch.
-    pub schema: SchemaRef,
-    /// The rows, in order.
-    pub batches: Vec<RecordBatch>,
-}
-
-impl Records {
-    /// Writes an Arrow stream, for a `lookup` stage to name.
-    pub fn save(&self, path: &Path) -> Result<()> {
-        let write = || -> Result<(), ArrowError> {
-            let mut writer =
-                arrow_ipc::writer::StreamWriter::try_new_buffered(std::fs::File::create(path)?, &self.schema)?;
-            self.batches.iter().try_for_each(|batch| writer.write(batch))?;
-            writer.finish()
-        };
-        write().map_err(|cause| error!(Io, "cannot write {}: {cause}", path.display()).caused_by(cause))
-    }
-}
-
-/// What a stream has given since it was last asked.
-pub struct TableResults {
-    /// The results.
-    pub rows: Records,
-    /// The input rows that came too late.
-    pub late: Records,
-    /// The bad rows, with the columns of `--bad-rows`.
-    pub bad: Records,
-}
-
-#[derive(Default)]
-struct Events {
-    sets_bad_rows_aside: bool,
-    rows: Vec<RecordBatch>,
-    late: Vec<RecordBatch>,
-    bad: Vec<Bad>,
-    /// Rows that could not be converted never reach the stream, which therefore numbers the others differently.
-    /// This has the number of rows that had been fed before each recent one, and the count of the earlier ones.
-    unread: Vec<u64>,
-    unread_before: u64,
-}
-
-impl Events {
-    fn take(&mut self, event: Event) -> Result<()> {
-        match event {
-            Event::Rows(rows) => self.rows.push(rows.to_arrow()?),
-            Event::Late(rows) | Event::LateFrom { rows, .. } => self.late.push(rows.to_arrow()?),
-            Event::Bad(row) => self.set_aside(self.placed(&row), row.out_of_order)?,
+        let mut notes = self.0.notes.clone();
+        notes.extend(converters.iter().flat_map(|converter| converter.notes.clone()));
+        if self.0.sources.iter().any(|source| source.idle.is_some()) {
+            notes.push("`idle` is for the command's live input: here only rows move event time".into());
         }
-        Ok(())
+        let source = |(index, converter)| TableSource { converter, rows_given: stream.rows_fed(index) };
+        let sources = converters.into_iter().enumerate().map(source).collect();
+        Ok(TableStream { notes, events: Events::new(&query, sets_bad_rows_aside), sources, stream })
     }
+}
 
-    fn unread_rows(&self) -> u64 {
-        self.unread_before + self.unread.len() as u64
-    }
-
-    fn take_unread(&mut self, bad: Bad) -> Result<()> {
-        self.unread.push(bad.place - 1 - self.unread_rows());
-        self.set_aside(bad, false)
-    }
-
-    fn placed(&self, row: &BadRow) -> Bad {
-        let unread = self.unread_before + self.unread.partition_point(|&fed| fed <= row.row) as u64;
-        let cell = row.column.as_ref().and_then(|name| row.values.column(name));
-        Bad {
-            place: row.row + unread + 1,
-            column: row.column.clone(),
-            value: cell.map(|column| cell_text(column.get(0))),
-            reason: row.reason.clone(),
-            row: row_text(row.values.row(0).into_iter().map(cell_text)),
-        }
-    }
-
-    fn set_aside(&mut self, bad: Bad, is_out_of_order: bool) -> Result<()> {
-        if self.sets_bad_rows_aside && !is_out_of_order {
-            self.bad.push(bad);
-            return Ok(());
-        }
-        let remedy = if is_out_of_order { "" } else { ". The option `bad_rows` sets such rows aside" };
-        Err(error!(Operator, "{}{remedy}", bad.describe(INPUT, Format::Arrow)))
-    }
-
-    fn take_bad(&mut self) -> Records {
-        let mut bad = std::mem::take(&mut self.bad);
-        bad.sort_by_key(|bad| bad.place);
-        let texts =
-            |cell: fn(&Bad) -> Option<&str>| Arc::new(bad.iter().map(cell).collect::<StringArray>()) as ArrayRef;
-        let columns = vec![
-            Arc::new(bad.iter().map(|bad| bad.place as i64).collect::<Int64Array>()) as ArrayRef,
-            texts(|bad| bad.column.as_deref()),
-            texts(|bad| bad.value.as_deref()),
-            texts(|bad| Some(&bad.reason)),
-            texts(|bad| Some(&bad.row)),
-        ];
-        let names = ["column", "value", "reason", "text"].map(|name| Field::new(name, DataType::Utf8, true));
-        let schema = Arc::new(Schema::new([&[Field::new("row", DataType::Int64, true)], &names[..]].concat()));
-        let batch = RecordBatch::try_new(schema.clone(), columns).expect("the columns are those of the schema");
-        Records { schema, batches: vec![batch] }
-    }
+struct TableSource {
+    converter: Converter,
+    rows_given: u64,
 }
 
 /// One stream of record batches through a query. After an error from any call, it is not to be fed again.
 pub struct TableStream {
-    query: Query,
     stream: Stream,
-    converter: Converter,
+    sources: Vec<TableSource>,
     events: Events,
-    rows_given: u64,
     notes: Vec<String>,
 }
 
@@ -193,20 +100,32 @@ impl TableStream {
         self.stream.watch_closing(check);
     }
 
-    /// Refuses batches that lack one of the fields. The stream is unharmed.
-    pub fn check(&mut self, stored: SchemaRef) -> Result<()> {
-        self.converter.convert(&RecordBatch::new_empty(stored), 0, |_, _| Ok(()))
+    /// Refuses batches that lack one of a source's fields. The stream is unharmed.
+    pub fn check(&mut self, source: usize, stored: SchemaRef) -> Result<()> {
+        self.sources[source].converter.convert(&RecordBatch::new_empty(stored), 0, |_, _| Ok(()))
     }
 
-    /// Sends rows, without waiting for their results.
-    pub fn feed(&mut self, records: &RecordBatch) -> Result<()> {
-        let Self { converter, stream, events, rows_given, .. } = self;
+    /// Of these sources, the one to feed next so that the fewest rows are held.
+    pub fn slowest(&self, among: &[usize]) -> Option<usize> {
+        let slowest = self.stream.slowest_source().filter(|slowest| among.contains(slowest));
+        slowest.or(among.iter().copied().min_by_key(|&source| self.stream.source_time(source)))
+    }
+
+    /// Sends rows of a source, without waiting for their results.
+    pub fn feed(&mut self, source: usize, records: &RecordBatch) -> Result<()> {
+        let Self { sources, stream, events, .. } = self;
+        let TableSource { converter, rows_given } = &mut sources[source];
         converter.convert(records, *rows_given, |rows, bad| {
-            bad.into_iter().try_for_each(|bad| events.take_unread(bad))?;
-            stream.feed(rows, |event| events.take(event))
+            bad.into_iter().try_for_each(|bad| events.take_unread(source, bad))?;
+            stream.feed_source(source, rows, |event| events.take(event))
         })?;
         *rows_given += records.num_rows() as u64;
         Ok(())
+    }
+
+    /// Ends a source, so that results no longer wait for it.
+    pub fn end(&mut self, source: usize) -> Result<()> {
+        self.stream.end_source(source, |event| self.events.take(event))
     }
 
     /// Waits for all that the rows so far give. If it `ends` the stream, every window closes.
@@ -217,13 +136,7 @@ impl TableStream {
         } else {
             self.stream.drain(|event| events.take(event))?;
         }
-        events.unread_before = events.unread_rows();
-        events.unread.clear();
-        Ok(TableResults {
-            rows: Records { schema: self.query.output().to_arrow(), batches: std::mem::take(&mut events.rows) },
-            late: Records { schema: self.query.input().to_arrow(), batches: std::mem::take(&mut events.late) },
-            bad: events.take_bad(),
-        })
+        Ok(events.results())
     }
 
     /// The stream's state, in the form to store.

@@ -1,8 +1,10 @@
 //! Where input comes from. Whatever may stay silent is read on a thread, so that Ctrl-C can end the wait.
 
+use std::cell::{RefCell, RefMut};
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
@@ -21,6 +23,7 @@ pub enum Origin<'a> {
     Path(Option<&'a Path>),
     /// A folder or a glob that has been listed already.
     Listed(&'a Listing),
+    Pipe(&'a Pipe),
     Listener(&'a Listener),
     Broker(&'a Subscription),
 }
@@ -73,14 +76,16 @@ impl<'a> Origin<'a> {
         match self {
             Self::Path(path) => path,
             Self::Listed(listing) => Some(&listing.path),
+            Self::Pipe(pipe) => pipe.path.as_deref(),
             Self::Listener(_) | Self::Broker(_) => None,
         }
     }
 
     pub fn name(self) -> String {
         match self {
-            Self::Path(path) => path.map_or("standard input".into(), |path| path.display().to_string()),
-            Self::Listed(listing) => listing.pattern.name.clone(),
+            Self::Path(_) | Self::Listed(_) | Self::Pipe(_) => {
+                self.path().map_or("standard input".into(), |path| path.display().to_string())
+            }
             Self::Listener(listener) => listener.name.clone(),
             Self::Broker(subscription) => subscription.broker.name().into(),
         }
@@ -108,8 +113,48 @@ impl<'a> Origin<'a> {
             Self::Path(None) => Feed::of_pipe(|| Ok(io::stdin())).map(ByteSource::Live),
             Self::Path(Some(path)) => open(path),
             Self::Listed(listing) => open(&listing.path),
+            Self::Pipe(pipe) => Ok(ByteSource::Live(pipe.feed.take().expect("a pipe is opened once"))),
         };
         opened.map_err(|cause| failed("open", self.name(), cause))
+    }
+}
+
+/// A pipe that is being read before anything parses it. So its writer can go on to open another pipe, and its first
+/// bytes can be looked at.
+pub struct Pipe {
+    /// `None` is standard input.
+    path: Option<PathBuf>,
+    /// Until it is opened as an [`Origin`].
+    feed: RefCell<Option<Feed>>,
+}
+
+impl Pipe {
+    /// `None` for a regular file.
+    pub fn start(path: Option<&Path>) -> Result<Option<Self>> {
+        let ByteSource::Live(feed) = Origin::Path(path).open(Framing::Whole)? else { return Ok(None) };
+        Ok(Some(Self { path: path.map(Path::to_owned), feed: Some(feed).into() }))
+    }
+
+    fn feed(&self) -> RefMut<'_, Feed> {
+        RefMut::map(self.feed.borrow_mut(), |feed| feed.as_mut().expect("a pipe is looked at before it is opened"))
+    }
+
+    /// Waits for this long at most, and returns whether a read would still have to wait.
+    pub fn is_silent(&self, wait: Duration) -> bool {
+        self.feed().is_silent(wait)
+    }
+
+    /// Adds what has arrived to `head`, and returns false at the end.
+    pub fn read_ahead(&self, head: &mut Vec<u8>) -> Result<bool> {
+        let mut room = vec![0; PIECE_BYTES];
+        let bytes = self.feed().read(&mut room).map_err(|cause| failed("read", Origin::Pipe(self).name(), cause))?;
+        head.extend_from_slice(&room[..bytes]);
+        Ok(bytes > 0)
+    }
+
+    /// Gives back all that was read ahead.
+    pub fn put_back(&self, head: Vec<u8>) {
+        self.feed().put_back = head.into();
     }
 }
 
@@ -117,13 +162,15 @@ impl<'a> Origin<'a> {
 /// input ends, while a pipe's gives an error.
 pub struct Feed {
     pieces: Receiver<Piece>,
+    /// Bytes that come before `current`.
+    put_back: VecDeque<u8>,
     current: Piece,
     is_pipe: bool,
 }
 
 impl Feed {
     fn of_listener(pieces: Receiver<Piece>) -> Self {
-        Self { pieces, current: Piece::new(Vec::new()), is_pipe: false }
+        Self { pieces, put_back: VecDeque::new(), current: Piece::new(Vec::new()), is_pipe: false }
     }
 
     fn of_pipe<R: Read>(open: impl FnOnce() -> io::Result<R> + Send + 'static) -> io::Result<Self> {
@@ -148,6 +195,9 @@ impl Feed {
     }
 
     fn is_silent(&mut self, wait: Duration) -> bool {
+        if !self.put_back.is_empty() {
+            return false;
+        }
         while matches!(&self.current, Piece::Bytes { bytes, .. } if bytes.position() == bytes.get_ref().len() as u64) {
             match self.pieces.recv_timeout(wait) {
                 Ok(piece) => self.current = piece,
@@ -174,6 +224,9 @@ impl Feed {
 impl Read for Feed {
     /// Waits for the first byte only, and then gives all that has arrived.
     fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        if !self.put_back.is_empty() {
+            return self.put_back.read(room);
+        }
         let mut filled = 0;
         loop {
             match &mut self.current {

@@ -33,7 +33,7 @@ pub mod url;
 mod wav;
 
 pub use appendable::Appendable;
-pub use feed::Origin;
+pub use feed::{Origin, Pipe};
 pub use file_list::ListedFile;
 pub use file_pattern::Listing;
 pub use format::Format;

@@ -148,13 +148,15 @@ impl Table {
         self.rows.schema.fields().iter().map(|field| field.name().as_str()).collect()
     }
 
-    /// The input rows that came too late to join a window, in the call that gave these results.
+    /// The input rows that came too late to join a window, in the call that gave these results. With several sources,
+    /// `source` names each row's, and the columns of all of them follow.
     #[getter]
     fn late(&self) -> Self {
         self.aside(&self.late)
     }
 
     /// The input rows that `bad_rows=True` set aside in that call: `row` (from 1), `column`, `value`, `reason` and `text`.
+    /// With several sources, `source` comes first.
     #[getter]
     fn bad(&self) -> Self {
         self.aside(&self.bad)

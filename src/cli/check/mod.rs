@@ -10,12 +10,13 @@ use super::args::{AnyFormat, EngineArgs};
 use super::sources::SourceArgs;
 use super::{describe, show, starting, tell, write_report};
 use crate::error::error;
-use crate::io::pipeline_file::{Parsed, PipelineFile, QueryFile};
+use crate::io::pipeline_file::{DeclaredSource, Parsed, PipelineFile, QueryFile};
 use crate::io::table::{FieldSpec, Reader};
 use crate::table::Schema;
 use crate::tools::launching::KernelText;
 use crate::{Backend, Control, Options, Result};
 use dot::{Drawing, Role};
+use signal::port;
 
 #[derive(clap::Args)]
 #[command(mut_arg("input", |arg| arg.help("An input, whose header gives the types and is checked")))]
@@ -82,49 +83,66 @@ fn placement(control: &Control) -> [String; 4] {
 }
 
 fn table(args: &Args, mut file: QueryFile) -> Result<Explanation> {
-    let source = &args.source;
     let mut notes = file.notes.clone();
-    let schema = match (source.inputs[0].has_header_at_hand(), &file.reading.fields) {
-        (true, _) => {
-            let reader = Reader::of(source.inputs[0].origin(), AnyFormat::table(source.input_format)?, &file.reading)?;
+    let format = AnyFormat::table(args.source.input_format)?;
+    let mut schemas = Vec::new();
+    let mut readers = Vec::new();
+    for (input, source) in args.source.inputs.iter().zip(&file.sources) {
+        if input.has_header_at_hand() {
+            let reader = Reader::of(input.origin(), format, &source.reading)?;
             notes.extend(reader.notes());
-            reader.schema().clone()
+            schemas.push(reader.schema().clone());
+            readers.push(reader);
+            continue;
         }
-        (false, Some(fields)) => FieldSpec::schema(fields),
-        (false, None) => {
-            return Err(error!(
+        let fields = source.reading.fields.as_deref().ok_or_else(|| match &file.sources[..] {
+            [_] => error!(
                 Options,
                 "{} has no `fields`, so its types are the input's: give -i FILE",
                 args.pipeline.display()
-            ));
-        }
-    };
-    let query = file.build(&schema)?;
+            ),
+            _ => error!(
+                Options,
+                "the source {0:?} has no `fields`, so its types are its input's: give -i {0}=FILE", source.name
+            ),
+        })?;
+        schemas.push(FieldSpec::schema(fields));
+    }
+    let query = file.build_for(&schemas, readers.first_mut())?;
     let kernel = KernelText::default();
     let options = args.options(&kernel);
     let stream = starting::watched(&options, || query.open(&options)).map_err(|error| file.locate(error))?;
     let columns = |schema: &Schema| {
         schema.fields().iter().map(|field| format!("{} {}", field.name, field.ty)).collect::<Vec<_>>().join(", ")
     };
-    let mut lines = vec![format!("input: {}", columns(query.input()))];
-    lines.extend(query.explain());
+    let input =
+        |(source, (_, schema)): (&DeclaredSource, _)| format!("{}: {}", port("input", &source.name), columns(schema));
+    let mut lines: Vec<_> = file.sources.iter().zip(query.sources()).map(input).collect();
+    lines.extend(query.explain().into_iter().filter(|line| !line.starts_with("It gives")));
     lines.push(format!("output: {}", columns(query.output())));
-    let drawing = draw_table(&lines);
+    let drawing = draw_table(&lines, schemas.len(), &if file.is_statement() { query.wiring() } else { Vec::new() });
     lines.extend(placement(stream.control()));
     notes.extend(super::notes(stream.control().info()).into_iter().chain(stream.notes().to_vec()));
+    if args.wgsl && query.scans() > 1 {
+        notes.push(format!("the query has {} kernels, of which one is printed", query.scans()));
+    }
     // The CPU back end has made none, and that of a large query takes long to check.
     let wgsl = if args.wgsl { kernel.of(stream.control()).map_or_else(|| query.wgsl(), Ok) } else { Ok(String::new()) };
     Ok(Explanation { lines, notes, wgsl, drawing })
 }
 
-/// The first and last lines are the input and the output. Between them, those of stages begin with their numbers.
-fn draw_table(lines: &[String]) -> Drawing {
+/// The first lines are the inputs, and the last is the output. Between them, those of the query's parts begin with their
+/// numbers. Each reads what `wiring` says, or else the one above it.
+fn draw_table(lines: &[String], inputs: usize, wiring: &[Vec<usize>]) -> Drawing {
     let mut drawing = Drawing::default();
     for (index, line) in lines.iter().enumerate() {
-        let is_end = index == 0 || index + 1 == lines.len();
-        if is_end || line.starts_with(|first: char| first.is_ascii_digit()) {
-            let node = drawing.node(if is_end { Role::End } else { Role::Stage }, &line.replacen(": ", "\n", 1));
-            node.checked_sub(1).into_iter().for_each(|above| drawing.edge(above, node, ""));
+        let is_end = index < inputs || index + 1 == lines.len();
+        if !is_end && !line.starts_with(|first: char| first.is_ascii_digit()) {
+            continue;
+        }
+        let node = drawing.node(if is_end { Role::End } else { Role::Stage }, &line.replacen(": ", "\n", 1));
+        if let Some(part) = node.checked_sub(inputs) {
+            wiring.get(part).unwrap_or(&vec![node - 1]).iter().for_each(|&read| drawing.edge(read, node, ""));
         }
     }
     drawing

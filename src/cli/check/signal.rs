@@ -77,7 +77,7 @@ impl BuiltFile<'_> {
 }
 
 /// A source or an output that has no name of its own is called by its kind.
-fn port(kind: &str, name: &str) -> String {
+pub fn port(kind: &str, name: &str) -> String {
     if name == kind { kind.into() } else { format!("{kind} {name:?}") }
 }
 

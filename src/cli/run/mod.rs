@@ -21,6 +21,8 @@ mod signal;
 mod signal_outputs;
 mod table;
 mod table_outputs;
+mod table_source;
+mod table_sources;
 mod table_time;
 mod totals;
 
@@ -34,7 +36,7 @@ use super::progress::Progress;
 use super::sources::SourceArgs;
 use crate::error::ensure;
 use crate::io::interrupt;
-use crate::io::pipeline_file::Parsed;
+use crate::io::pipeline_file::{Parsed, QueryFile};
 use crate::{Memory, Options, Recovery, Result};
 use destination::Destination;
 use input::Inputs;
@@ -151,6 +153,11 @@ impl Args {
         super::starting::watched(&options, || open(&options))
     }
 
+    /// Whether columns that the query does not read may be written all the same.
+    pub fn shows_whole_rows(&self) -> bool {
+        self.late.is_some() || self.bad_rows.is_some()
+    }
+
     fn progress(&self) -> Progress {
         let uses_standard_output = self.destinations.iter().any(|destination| destination.path.is_none());
         Progress::new(self.verbose == 0 && !(uses_standard_output && std::io::stdout().is_terminal()))
@@ -165,6 +172,13 @@ fn named<'a>(option: &'a str, path: &'a Option<PathBuf>) -> Option<(&'a str, Opt
 pub fn main(args: FileArgs) -> Result<()> {
     let (args, parsed, named_files) = args.read_pipeline()?;
     run(&args, parsed, &named_files)
+}
+
+/// Runs a statement whose sources have their inputs already.
+pub fn statement(mut args: Args, text: String, file: QueryFile) -> Result<()> {
+    args.program = Program::Statement(text);
+    args.destinations = Destination::all(&args.outputs, &[])?;
+    run(&args, Parsed::Table(Box::new(file)), &[])
 }
 
 fn run(args: &Args, parsed: Parsed, named_files: &[PathBuf]) -> Result<()> {

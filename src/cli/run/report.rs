@@ -277,7 +277,8 @@ impl<'a> Run<'a> {
 /// Every row that gave no result for a reason other than a filter is accounted for.
 fn tell_losses(args: &Args, totals: &Totals) {
     let written = |path: &std::path::Path| format!("written to {}", path.display());
-    let late = args.late.as_deref().map_or("raise `lateness`, or keep them with --late FILE".into(), written);
+    let lateness = if args.program.path().is_some() { "`lateness`" } else { "--lateness" };
+    let late = args.late.as_deref().map_or(format!("raise {lateness}, or keep them with --late FILE"), written);
     let losses = [
         (totals.late, Some(format!("late rows, which joined no window: {} ({late})", totals.late))),
         (

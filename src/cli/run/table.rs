@@ -1,41 +1,42 @@
-//! A table through a pipeline file.
+//! Tables through a query.
 
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
+use serde_json::json;
+
 use super::checkpoint::Position;
 use super::cut_short::CutShort;
-use super::input::{Input, Inputs};
-use super::job::{InputFiles, Job, StreamedFiles};
+use super::input::Inputs;
+use super::job::{InputFiles, Job};
 use super::lookups::Lookups;
 use super::output::Output;
 use super::report::Run;
-use super::table_outputs::TableOutputs;
-use super::table_time::LiveTime;
+use super::table_outputs::{SourceCounts, TableOutputs};
+use super::table_source::{TableSource, is_empty};
+use super::table_sources::{TableSources, Turn};
 use super::totals::Totals;
 use super::{Args, observe};
 use crate::cli::args::AnyFormat;
-use crate::error::ensure;
+use crate::error::{ensure, error};
 use crate::io::interrupt::is_interrupted;
 use crate::io::limits::files::DEFAULT_BATCH_ROWS;
 use crate::io::limits::live_input::SILENT_WORK;
 use crate::io::pipeline_file::QueryFile;
-use crate::io::table::{Chunk, ChunkLimits, FieldSpec, Format, Reader};
+use crate::io::table::{Chunk, ChunkLimits, Format, Reader};
 use crate::table::{Query, Snapshot, Stream};
 use crate::{Control, Error, Result};
 
 pub struct TableJob<'a> {
     args: &'a Args,
-    input: &'a Input<'a>,
     file: QueryFile,
     query: Query,
-    reader: Reader,
+    sources: TableSources<'a>,
     outputs: TableOutputs,
     is_listener: bool,
     batch_rows: usize,
     /// A listener's stream is opened before its input, so that senders do not wait while a kernel is compiled.
     opened_early: Option<Stream>,
-    time: LiveTime,
     /// Present if the input is live.
     lookups: Option<Lookups>,
     cut_short: CutShort,
@@ -43,45 +44,66 @@ pub struct TableJob<'a> {
 
 impl<'a> TableJob<'a> {
     pub fn new(args: &'a Args, inputs: &'a Inputs<'a>, mut file: QueryFile) -> Result<Self> {
-        let input = &inputs[0];
         let input_format = AnyFormat::table(args.source.input_format)?;
         // If the fields are declared, mistakes in the pipeline show before a pipe is waited for.
-        let schema = file.reading.fields.as_deref().map(FieldSpec::schema);
-        let declared = schema.map(|schema| file.build(&schema)).transpose()?;
-        let is_listener = input.is_listener();
-        // The windows in a checkpoint must be able to close even if no sender comes back.
-        let awaits_header = !is_listener || args.checkpoint.is_none() || !input_format.is_none_or(Format::is_text);
+        let declared = file.declared_schemas().map(|schemas| file.build(&schemas)).transpose()?;
+        let is_listener = inputs.have_listener();
         let opened_early = match &declared {
             Some(query) if is_listener && args.checkpoint.is_none() => {
                 Some(args.start(|options| query.open(options)).map_err(|error| file.locate(error))?)
             }
             _ => None,
         };
-        let reader = input.open(awaits_header, |origin| {
-            let mut reader = Reader::of(origin, input_format, &file.reading)?;
-            if awaits_header {
-                reader.await_first_line()?;
-            }
-            Ok(reader)
-        })?;
-        let query = declared.map_or_else(|| file.build(reader.schema()), Ok)?;
-        let outputs = TableOutputs::new(args, &query, &reader)?;
-        let time = LiveTime::new(&query, &reader, file.idle);
-        let lookups = file.take_lookups().filter(|_| reader.is_live());
+        // The windows in a checkpoint must be able to close even if no sender comes back.
+        let can_go_without = is_listener && args.checkpoint.is_some() && input_format.is_none_or(Format::is_text);
+        let awaits_header = inputs.len() == 1 && !can_go_without;
+        if inputs.len() > 1 {
+            inputs.iter().try_for_each(|input| input.given.start_pipe().map(drop))?;
+        }
+        let open = |(input, declared)| TableSource::open(input, declared, input_format, awaits_header);
+        let mut sources: Vec<_> = inputs.iter().zip(&file.sources).map(open).collect::<Result<_>>()?;
+        let schemas: Vec<_> = sources.iter().map(|source| source.schema.clone()).collect();
+        let query = declared.map_or_else(|| file.build_for(&schemas, sources[0].reader.as_mut()), Ok)?;
+        for (index, source) in sources.iter_mut().enumerate().filter(|_| !args.shows_whole_rows()) {
+            source.reader.iter_mut().for_each(|reader| reader.keep_only(&query.reads(index)));
+        }
+        let outputs = TableOutputs::new(args, &query, &sources)?;
+        let sources = TableSources::new(sources, is_listener && args.checkpoint.is_none());
+        let lookups = file.take_lookups().filter(|_| sources.is_any_live());
         Ok(Self {
             args,
-            input,
             file,
             query,
-            reader,
+            sources,
             outputs,
             is_listener,
             batch_rows: DEFAULT_BATCH_ROWS,
             opened_early,
-            time,
             lookups: lookups.map(|(declared, files)| Lookups::new(declared, files)),
             cut_short: CutShort::default(),
         })
+    }
+
+    fn feed_chunk(&mut self, stream: &mut Stream, index: usize, chunk: Chunk, run: &mut Run) -> Result<()> {
+        let source = &mut self.sources.all[index];
+        if self.outputs.source != Some(index) && !is_empty(&chunk) {
+            stream.drain(|event| self.outputs.take(event))?;
+            self.outputs.turn_to(index, source)?;
+        }
+        let arrivals = source.time.arrivals(source.reader.as_mut(), &chunk);
+        let rows = self.outputs.expect(chunk, stream.rows_fed(index));
+        if !rows.is_empty() {
+            run.count_batch()?;
+        }
+        source.time.feed(stream, &rows, arrivals, |event| self.outputs.take(event))
+    }
+
+    fn end_source(&mut self, stream: &mut Stream, index: usize) -> Result<()> {
+        // A bad row that ends the run must do so before windows close for lack of further rows.
+        self.drain(stream)?;
+        self.release()?;
+        self.sources.all[index].has_ended = true;
+        stream.end_source(index, |event| self.outputs.take(event))
     }
 
     /// Takes up the lookup tables whose files have changed.
@@ -99,19 +121,22 @@ impl<'a> TableJob<'a> {
     fn publish(&self, stream: &Stream) {
         if self.args.metrics.is_some() {
             observe::publish_windows(stream);
-            self.time.publish();
+            let senders = self.sources.all.iter().filter_map(|source| source.time.active_senders());
+            if let Some(senders) = senders.reduce(|all, more| all + more) {
+                metrics::gauge!("ringmill_run_active_senders").set(senders as f64);
+            }
         }
     }
 
     /// Whether the open windows will never get the rest of their rows.
     fn is_stopped_live(&self) -> bool {
-        self.reader.is_live() && is_interrupted()
+        self.sources.is_any_live() && is_interrupted()
     }
 }
 
 impl Job for TableJob<'_> {
     type Engine = Stream;
-    type Batch = Chunk;
+    type Batch = Turn;
 
     const INTERRUPTION_PROVISO: &'static str = ", without the windows still open";
     const REREADS_FILES: bool = true;
@@ -122,15 +147,23 @@ impl Job for TableJob<'_> {
 
     fn restore(&mut self, position: &Position) -> Result<Stream> {
         let snapshot = Snapshot::from_bytes(&position.state)?;
-        let restore = if self.reader.is_live() { Query::restore_with_any_tables } else { Query::restore };
+        let restore = if self.sources.is_any_live() { Query::restore_with_any_tables } else { Query::restore };
         let stream = self.args.start(|options| restore(&self.query, options, &snapshot))?;
-        self.reader.go_to(self.time.restore(&position.bookmark)?)?;
-        self.outputs.rows_fed = stream.counts().rows_in;
+        let mut bookmark = &position.bookmark[..];
+        if self.sources.are_several() {
+            for counts in &mut self.outputs.counts {
+                let Some(&[rows, late, bad]) = bookmark.split_off(..3) else {
+                    return Err(error!(Snapshot, "it lacks the counters of a source"));
+                };
+                *counts = SourceCounts { rows, late, bad };
+            }
+        }
+        self.sources.go_to(bookmark)?;
         Ok(stream)
     }
 
     fn controls(stream: &Stream) -> Vec<&Control> {
-        vec![stream.control()]
+        stream.controls().collect()
     }
 
     fn totals(&self, stream: &Stream) -> Totals {
@@ -142,7 +175,7 @@ impl Job for TableJob<'_> {
             late: counts.late,
             bad_rows: self.outputs.bad_rows,
             unmatched: counts.unmatched,
-            ..Totals::of([stream.control()])
+            ..Totals::of(stream.controls())
         }
     }
 
@@ -151,25 +184,20 @@ impl Job for TableJob<'_> {
     }
 
     fn input_files(&self) -> InputFiles<'_> {
-        let format = self.reader.format().name();
-        let streamed = match (self.reader.list(), self.input.given.path()) {
-            (Some(list), _) => StreamedFiles::List(list, format),
-            (None, Some(path)) if !self.is_live() => StreamedFiles::One(path, format),
-            (None, _) => StreamedFiles::None,
-        };
-        InputFiles { streamed, whole: Vec::new() }
+        self.sources.files()
     }
 
     fn is_live(&self) -> bool {
-        self.reader.is_live()
+        self.sources.is_any_live()
     }
 
     fn share_read(&self) -> Option<f64> {
-        self.reader.share_read()
+        let shares = self.sources.readers().filter_map(Reader::share_read);
+        shares.reduce(f64::min).filter(|_| !self.is_live())
     }
 
     fn bytes_read(&self) -> u64 {
-        self.reader.bytes_read()
+        self.sources.readers().next().filter(|_| !self.sources.are_several()).map_or(u64::MAX, Reader::bytes_read)
     }
 
     fn outputs(&mut self) -> impl Iterator<Item = (&str, &mut dyn Output)> {
@@ -185,10 +213,12 @@ impl Job for TableJob<'_> {
     }
 
     fn closing_notes(&self, stream: &Stream, was_empty: bool) -> Vec<String> {
-        let mut notes = self.reader.notes();
+        let mut notes: Vec<_> = self.sources.readers().flat_map(Reader::notes).collect();
         notes.extend_from_slice(stream.notes());
-        if was_empty {
-            notes.push(format!("{} has no rows", self.reader.name()));
+        for (source, counts) in self.sources.all.iter().zip(&self.outputs.counts) {
+            if was_empty || (source.has_ended && counts.rows == 0) {
+                notes.push(format!("{} has no rows", source.input.origin().name()));
+            }
         }
         notes
     }
@@ -197,7 +227,10 @@ impl Job for TableJob<'_> {
         let info = stream.control().info();
         let to_fill_device = info.slot_records * info.launch_workgroups;
         self.batch_rows = self.args.batch.map_or(DEFAULT_BATCH_ROWS.max(to_fill_device), NonZeroUsize::get);
-        self.time.begin(stream);
+        for (index, source) in self.sources.all.iter_mut().enumerate() {
+            source.time.begin(&self.query, stream, index);
+        }
+        self.sources.follow(stream);
         // For a listener, Ctrl-C is the end of the input, at which all windows are to close.
         if !self.is_listener {
             stream.watch_closing(stop_if_interrupted);
@@ -205,24 +238,23 @@ impl Job for TableJob<'_> {
         Ok(())
     }
 
-    fn read(&mut self) -> Result<Option<Chunk>> {
-        self.time.begin_read(self.input.is_caught_up());
-        self.reader.read(ChunkLimits {
+    fn read(&mut self) -> Result<Option<Turn>> {
+        self.sources.read(ChunkLimits {
             rows: self.batch_rows,
             linger: self.args.linger,
             stops_at_bad_row: self.args.bad_rows.is_none(),
         })
     }
 
-    fn feed(&mut self, stream: &mut Stream, chunk: Chunk, run: &mut Run) -> Result<()> {
-        let arrivals = self.time.arrivals(&mut self.reader, &chunk);
-        let rows = self.outputs.expect(chunk);
-        if !rows.is_empty() {
-            run.count_batch()?;
-        }
-        let fed = self.time.feed(stream, &rows, arrivals, |event| self.outputs.take(event));
+    fn feed(&mut self, stream: &mut Stream, Turn { source, chunk }: Turn, run: &mut Run) -> Result<()> {
+        let fed = match chunk {
+            Some(chunk) => self.feed_chunk(stream, source, chunk, run),
+            None => self.end_source(stream, source),
+        };
         run.warn(stream.notes());
         fed?;
+        self.sources.advance_idle(stream, |event| self.outputs.take(event))?;
+        self.sources.follow(stream);
         self.publish(stream);
         self.reload_lookups(stream, run)
     }
@@ -242,10 +274,11 @@ impl Job for TableJob<'_> {
     }
 
     fn snapshot(&mut self, stream: &mut Stream) -> Result<Option<Position>> {
-        let Some(mut bookmark) = self.reader.bookmark()? else { return Ok(None) };
-        self.time.save(&mut bookmark);
+        let Some(places) = self.sources.bookmark()? else { return Ok(None) };
         let state = stream.snapshot(|event| self.outputs.take(event))?.to_bytes();
         self.release()?;
+        let counts = self.outputs.counts.iter().filter(|_| self.sources.are_several());
+        let bookmark = counts.flat_map(|&SourceCounts { rows, late, bad }| [rows, late, bad]).chain(places).collect();
         Ok(Some(Position { is_finished: false, totals: self.totals(stream), bookmark, state }))
     }
 
@@ -257,7 +290,9 @@ impl Job for TableJob<'_> {
         }
         let mut windows = Vec::new();
         if self.is_stopped_live() {
-            self.time.stop(stream, |event| self.outputs.take(event))?;
+            for source in self.sources.all.iter_mut().filter(|source| !source.has_ended) {
+                source.time.stop(stream, |event| self.outputs.take(event))?;
+            }
             windows = stream.open_windows();
         }
         stream.finish(|event| self.outputs.take(event))?;
@@ -275,6 +310,17 @@ impl Job for TableJob<'_> {
 
     fn report(&mut self, _: &Stream, run: &mut Run) {
         run.cut_short = std::mem::take(&mut self.cut_short);
+        let entry = |(source, counts): (&TableSource, &SourceCounts)| {
+            json!({
+                "name": source.name(),
+                "records_in": counts.rows,
+                "late": counts.late,
+                "bad_rows": counts.bad,
+                "network": source.input.stats(),
+            })
+        };
+        let entries = self.sources.all.iter().zip(&self.outputs.counts).map(entry);
+        run.sources = self.sources.are_several().then(|| entries.collect());
     }
 }
 

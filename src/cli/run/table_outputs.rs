@@ -3,27 +3,43 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+use super::table_source::TableSource;
 use super::{Args, BAD_ROWS, LATE, OUTPUT, file};
 use crate::Result;
 use crate::cli::args::AnyFormat;
 use crate::error::{ensure, error};
-use crate::io::table::{Bad, Chunk, Locator, Reader, Writer, cell_text, row_text};
+use crate::io::table::{Bad, Chunk, Format, LateRows, Locator, Reader, Writer, cell_text, row_text};
 use crate::table::{BadRow, Batch, Column, Event, Query, Schema, Type, Value};
 
 /// The stream is drained when this many places are remembered, so that they can be forgotten.
 const MAX_PLACES: usize = 1 << 18;
 
+/// What has become of the rows of one source, from the start of the input.
+#[derive(Clone, Copy, Default)]
+pub struct SourceCounts {
+    /// With those that never reached the engine.
+    pub rows: u64,
+    pub late: u64,
+    pub bad: u64,
+}
+
 pub struct TableOutputs {
     /// All bad rows, and those among them that never reached the engine.
     pub bad_rows: u64,
     pub unread_rows: u64,
-    /// Counted from the start of the input, as the stream numbers its rows.
-    pub rows_fed: u64,
+    pub counts: Vec<SourceCounts>,
     results: Writer,
     late: Option<Writer>,
     bad: Option<Writer>,
     bad_schema: Schema,
+    /// Present if there are several sources.
+    late_rows: Option<LateRows>,
+    /// The source whose rows are under way. The stream is drained before another takes its turn, so that late and bad
+    /// rows come in one order, however long the kernels take.
+    pub source: Option<usize>,
+    source_name: String,
     locator: Locator,
+    names_files: bool,
     /// A row's place is its line or its number in the input. This has the index and the place of each row fed whose
     /// place does not follow from that of the row before it.
     places: Vec<(u64, u64)>,
@@ -33,13 +49,24 @@ pub struct TableOutputs {
 }
 
 impl TableOutputs {
-    pub fn new(args: &Args, query: &Query, reader: &Reader) -> Result<Self> {
-        let texts = ["column", "value", "reason", "text"].map(|name| (name, Type::String));
-        let locator = reader.locator();
-        let file_name = locator.is_list.then_some(("file", Type::String));
-        let bad_schema =
-            Schema::new(file_name.into_iter().chain([(reader.format().place_word(), Type::I64)]).chain(texts));
-        let aside = |path: &Option<PathBuf>, schema| {
+    pub fn new(args: &Args, query: &Query, sources: &[TableSource]) -> Result<Self> {
+        let are_several = sources.len() > 1;
+        if are_several {
+            [(LATE, &args.late), (BAD_ROWS, &args.bad_rows)]
+                .into_iter()
+                .try_for_each(|(option, path)| check_unnamed(option, path, sources))?;
+        }
+        let locator = sources[0].locator();
+        let names_files = are_several || locator.is_list;
+        let format = sources[0].reader.as_ref().filter(|_| !are_several).map_or(Format::Csv, Reader::format);
+        let mut bad_fields = Vec::new();
+        bad_fields.extend(are_several.then_some(("source", Type::String)));
+        bad_fields.extend(names_files.then_some(("file", Type::String)));
+        bad_fields.push((format.place_word(), Type::I64));
+        bad_fields.extend(["column", "value", "reason", "text"].map(|name| (name, Type::String)));
+        let bad_schema = Schema::new(bad_fields);
+        let late_rows = are_several.then(|| LateRows::new(query));
+        let aside = |path: &Option<PathBuf>, schema: &Schema| {
             path.as_ref().map(|_| Writer::new(file(path), None, schema, args.escape_formulas)).transpose()
         };
         let mut outputs = Self {
@@ -49,13 +76,17 @@ impl TableOutputs {
                 query.output(),
                 args.escape_formulas,
             )?,
-            late: aside(&args.late, query.input())?,
+            late: aside(&args.late, late_rows.as_ref().map_or(query.input(), |late| &late.schema))?,
             bad: aside(&args.bad_rows, &bad_schema)?,
-            bad_schema: bad_schema.clone(),
+            bad_schema,
+            late_rows,
+            source: None,
+            source_name: String::new(),
             locator,
+            names_files,
             bad_rows: 0,
             unread_rows: 0,
-            rows_fed: 0,
+            counts: vec![SourceCounts::default(); sources.len()],
             places: Vec::new(),
             waiting: VecDeque::new(),
         };
@@ -82,10 +113,24 @@ impl TableOutputs {
         self.results.is_abandoned
     }
 
-    /// Remembers where the chunk's rows came from, and returns those to feed.
-    pub fn expect(&mut self, chunk: Chunk) -> Batch {
-        self.places.extend(chunk.places.iter().map(|&(row, place)| (self.rows_fed + row as u64, place)));
-        self.rows_fed += chunk.rows.len() as u64;
+    /// The stream must have been drained.
+    pub fn turn_to(&mut self, index: usize, source: &TableSource) -> Result<()> {
+        self.release()?;
+        self.source = Some(index);
+        self.source_name = source.name().into();
+        self.locator = source.locator();
+        Ok(())
+    }
+
+    fn own_counts(&mut self) -> &mut SourceCounts {
+        &mut self.counts[self.source.unwrap_or(0)]
+    }
+
+    /// Remembers where the chunk's rows came from, and returns those to feed. The stream has had `rows_fed` of the
+    /// source's rows.
+    pub fn expect(&mut self, chunk: Chunk, rows_fed: u64) -> Batch {
+        self.places.extend(chunk.places.iter().map(|&(row, place)| (rows_fed + row as u64, place)));
+        self.own_counts().rows += (chunk.rows.len() + chunk.bad.len()) as u64;
         self.unread_rows += chunk.bad.len() as u64;
         self.waiting.extend(chunk.bad);
         chunk.rows
@@ -104,8 +149,11 @@ impl TableOutputs {
     pub fn take(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Rows(rows) => self.open().and_then(|()| self.results.write(&rows)),
-            Event::Late(rows) | Event::LateFrom { rows, .. } => {
-                self.late.as_mut().map_or(Ok(()), |late| late.write(&rows))
+            Event::Late(rows) => self.late.as_mut().map_or(Ok(()), |late| late.write(&rows)),
+            Event::LateFrom { source, rows } => {
+                self.counts[source].late += rows.len() as u64;
+                let Some((writer, late_rows)) = self.late.as_mut().zip(self.late_rows.as_ref()) else { return Ok(()) };
+                writer.write(&late_rows.widen(source, &rows)?)
             }
             Event::Bad(row) => {
                 let bad = self.placed(&row);
@@ -136,20 +184,35 @@ impl TableOutputs {
     fn set_aside(&mut self, count: usize) -> Result<()> {
         let Some(first) = self.waiting.front().filter(|_| count > 0) else { return Ok(()) };
         let Some(writer) = &mut self.bad else {
-            self.bad_rows += 1;
             let about = self.locator.describe(first);
+            self.bad_rows += 1;
+            self.own_counts().bad += 1;
             return Err(error!(Io, "{about}. The rows before it were processed; --bad-rows FILE sets such rows aside"));
         };
         let mut columns: Vec<_> = self.bad_schema.fields().iter().map(|field| Column::new(field.ty)).collect();
         for Bad { place, column, value, reason, row } in self.waiting.drain(..count) {
             let texts = [column.as_deref(), value.as_deref(), Some(&reason), Some(&row)];
             let (file, line) = self.locator.locate(place);
-            let place =
-                self.locator.is_list.then_some(Value::String(file)).into_iter().chain([Value::I64(line as i64)]);
+            let source = self.late_rows.is_some().then_some(Value::String(&self.source_name));
+            let file = self.names_files.then_some(Value::String(file));
+            let place = source.into_iter().chain(file).chain([Value::I64(line as i64)]);
             let values = place.chain(texts.map(|text| text.map_or(Value::Null, Value::String)));
             columns.iter_mut().zip(values).try_for_each(|(column, value)| column.push(value))?;
         }
         self.bad_rows += count as u64;
+        self.counts[self.source.unwrap_or(0)].bad += count as u64;
         writer.write(&Batch::new(&self.bad_schema, columns)?)
     }
+}
+
+/// `-i` and `-o` take `NAME=`, so a user may expect these options to, and would get a file with an odd name.
+fn check_unnamed(option: &str, path: &Option<PathBuf>, sources: &[TableSource]) -> Result<()> {
+    let name = path.as_ref().and_then(|path| Some(path.to_str()?.split_once('=')?.0));
+    ensure!(
+        sources.iter().all(|source| Some(source.name()) != name),
+        Options,
+        "{option} takes one file for all sources, in which the column `source` tells them apart: leave out {}=",
+        name.unwrap_or_default()
+    );
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Event time in a run of a table. On live input, the senders and the wall clock take part in it.
+//! Event time in one source of a table. On live input, the senders and the wall clock take part in it.
 
 use std::time::{Duration, Instant};
 
@@ -11,12 +11,22 @@ use crate::table::{Arrivals, Batch, Event, Query, SenderClocks, SenderId, Stream
 /// A pipe or a broker is one sender.
 const SOLE_SENDER: SenderId = 0;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Liveness {
+    File,
+    OneSender,
+    Senders,
+}
+
 pub struct LiveTime {
+    pub has_event_time: bool,
     /// `None` where the order of the rows is all that moves time, as in a file.
     clocks: Option<SenderClocks>,
     idle: Option<Duration>,
-    is_live: bool,
-    has_senders: bool,
+    liveness: Liveness,
+    /// Its index among the query's sources, and whether there are others, which then move its clock while it is idle.
+    source: usize,
+    has_others: bool,
     /// The input's name, until its sole sender has joined.
     unjoined: Option<String>,
     /// The clocks in a checkpoint.
@@ -26,17 +36,15 @@ pub struct LiveTime {
 }
 
 impl LiveTime {
-    pub fn new(query: &Query, reader: &Reader, idle: Option<Duration>) -> Self {
-        let is_live = reader.is_live();
-        let has_senders = reader.has_senders();
-        let can_idle = is_live && idle.is_some() && query.has_windows_of_time(0);
-        let has_clocks = can_idle || (has_senders && query.has_event_time(0));
+    pub fn new(idle: Option<Duration>, liveness: Liveness, name: String) -> Self {
         Self {
-            clocks: has_clocks.then(|| SenderClocks::new(idle, has_senders, Instant::now())),
+            has_event_time: false,
+            clocks: None,
             idle,
-            is_live,
-            has_senders,
-            unjoined: Some(reader.name().into()),
+            liveness,
+            source: 0,
+            has_others: false,
+            unjoined: Some(name),
             saved: None,
             waiting_since: None,
         }
@@ -44,14 +52,14 @@ impl LiveTime {
 
     /// Adds to a reader's bookmark.
     pub fn save(&self, bookmark: &mut Vec<u64>) {
-        if self.is_live {
+        if self.liveness != Liveness::File {
             bookmark.extend(self.clocks.as_ref().map_or([i64::MIN as u64, 0], SenderClocks::to_numbers));
         }
     }
 
     /// Takes back what `save` added, and returns the reader's part.
     pub fn restore<'a>(&mut self, bookmark: &'a [u64]) -> Result<&'a [u64]> {
-        if !self.is_live {
+        if self.liveness == Liveness::File {
             return Ok(bookmark);
         }
         let (rest, saved) = bookmark.split_last_chunk().ok_or_else(|| error!(Snapshot, "it has no clock"))?;
@@ -60,12 +68,33 @@ impl LiveTime {
     }
 
     /// Silence counts from now, and not from before a kernel was compiled.
-    pub fn begin(&mut self, stream: &Stream) {
-        let Some(clocks) = &mut self.clocks else { return };
-        *clocks = SenderClocks::new(self.idle, self.has_senders, Instant::now());
-        if let Some(saved) = self.saved {
-            clocks.resume(saved, stream.event_time().unwrap_or(i64::MIN));
+    pub fn begin(&mut self, query: &Query, stream: &Stream, source: usize) {
+        self.source = source;
+        self.has_others = query.sources().len() > 1;
+        self.has_event_time = query.has_event_time(source);
+        let has_senders = self.liveness == Liveness::Senders;
+        let can_idle = self.liveness != Liveness::File && self.idle.is_some() && query.has_windows_of_time(source);
+        if !(can_idle || (has_senders && self.has_event_time)) {
+            return;
         }
+        let clocks = self.clocks.insert(SenderClocks::new(self.idle, has_senders, Instant::now()));
+        if let Some(saved) = self.saved {
+            clocks.resume(saved, stream.source_time(source).unwrap_or(i64::MIN));
+        }
+    }
+
+    /// How long all its senders have been silent beyond `idle`, if they have.
+    pub fn idle_for(&self) -> Option<Duration> {
+        self.clocks.as_ref()?.idle_for()
+    }
+
+    /// The greatest time of its rows, given its clock in the stream.
+    pub fn reached(&self, clock: Option<i64>) -> Option<i64> {
+        self.clocks.as_ref().map_or(clock, SenderClocks::reached)
+    }
+
+    pub fn active_senders(&self) -> Option<usize> {
+        self.clocks.as_ref().map(SenderClocks::active)
     }
 
     /// A broker that has a backlog, or is out of reach, is not caught up, and so it is not silent.
@@ -74,8 +103,8 @@ impl LiveTime {
     }
 
     /// To be called for each chunk, as soon as it has been read.
-    pub fn arrivals(&mut self, reader: &mut Reader, chunk: &Chunk) -> Arrivals {
-        reader.take_arrivals().unwrap_or_else(|| Arrivals {
+    pub fn arrivals(&mut self, reader: Option<&mut Reader>, chunk: &Chunk) -> Arrivals {
+        reader.and_then(Reader::take_arrivals).unwrap_or_else(|| Arrivals {
             joined: self.unjoined.take().map(|name| (SOLE_SENDER, name)).into_iter().collect(),
             runs: vec![(SOLE_SENDER, 0..chunk.rows.len())],
             left: Vec::new(),
@@ -92,12 +121,12 @@ impl LiveTime {
         mut sink: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
         let Some(clocks) = &mut self.clocks else {
-            return if rows.is_empty() { Ok(()) } else { stream.feed(rows, sink) };
+            return if rows.is_empty() { Ok(()) } else { stream.feed_source(self.source, rows, sink) };
         };
         let now = Instant::now();
         clocks.join(arrivals.joined, now);
         if !rows.is_empty() {
-            stream.feed_from(0, rows, &arrivals.runs, clocks, now, &mut sink)?;
+            stream.feed_from(self.source, rows, &arrivals.runs, clocks, now, &mut sink)?;
         } else if self.waiting_since.is_none() {
             clocks.excuse_silence(now);
         }
@@ -109,24 +138,22 @@ impl LiveTime {
         if let Some(moment) = arrivals.caught_up_to {
             clocks.catch_up(moment);
         }
-        follow(clocks, stream, sink)
+        self.follow(stream, sink)
     }
 
     /// Closes the windows that waited only for senders that might yet have connected.
     pub fn stop(&mut self, stream: &mut Stream, sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
         let Some(clocks) = &mut self.clocks else { return Ok(()) };
         clocks.await_no_more();
-        follow(clocks, stream, sink)
+        self.follow(stream, sink)
     }
 
-    pub fn publish(&self) {
-        if let Some(clocks) = &self.clocks {
-            metrics::gauge!("ringmill_run_active_senders").set(clocks.active() as f64);
+    fn follow(&self, stream: &mut Stream, mut sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
+        let is_led = self.has_others && self.idle_for().is_some();
+        let time = self.clocks.as_ref().filter(|_| !is_led).map_or(i64::MIN, SenderClocks::time);
+        if time > stream.source_time(self.source).unwrap_or(i64::MIN) {
+            stream.advance_source_to(self.source, time, &mut sink)?;
         }
+        Ok(())
     }
-}
-
-fn follow(clocks: &SenderClocks, stream: &mut Stream, sink: impl FnMut(Event) -> Result<()>) -> Result<()> {
-    let time = clocks.time();
-    if time > stream.event_time().unwrap_or(i64::MIN) { stream.advance_to(time, sink) } else { Ok(()) }
 }

@@ -1,4 +1,4 @@
-//! Pipeline files: an optional `[input]` table or `[[source]]` tables, then `[[stage]]` tables in order.
+//! Pipeline files: an optional `[input]` table or `[[source]]` tables, and either `[[stage]]` tables in order or a `query`.
 
 #[cfg(feature = "workloads")]
 mod applications;
@@ -13,14 +13,19 @@ mod sources;
 mod spectra;
 mod stages;
 mod starter;
+mod statement;
 mod table;
+mod table_sources;
+mod table_stages;
 mod wgsl;
 mod wiring;
 
 pub use lookup_files::{LookupFile, LookupTable};
 pub use query::QueryFile;
+pub use reading::field_of_type;
 pub use signal::PipelineFile;
 pub use starter::starter;
+pub use table_sources::DeclaredSource;
 pub use wiring::Stream;
 
 use std::path::{Path, PathBuf};
@@ -33,6 +38,7 @@ use super::url;
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::operator::Operator;
+use statement::Statement;
 use table::{Table, Text};
 
 /// The keys of a stage that may name a file.
@@ -49,7 +55,7 @@ impl Parsed {
     pub fn source_names(&self) -> Vec<&str> {
         match self {
             Self::Signal(file) => file.sources().iter().map(|(name, _)| name.as_str()).collect(),
-            Self::Table(_) => vec![sources::INPUT],
+            Self::Table(file) => file.sources.iter().map(|source| source.name.as_str()).collect(),
         }
     }
 
@@ -76,23 +82,22 @@ impl Parsed {
     fn parse(file: &Text, folder: &Path, presumes_table: bool) -> Result<(Self, Vec<PathBuf>)> {
         let root = DeTable::parse(&file.text).map_err(|cause| file.syntax_error(&cause))?;
         let root = Table { file, span: 0..0, entries: root.get_ref() };
-        root.allow_only(&["input", "source", "stage"])?;
+        root.allow_only(&["input", "source", "stage", "query", "max_groups"])?;
         let input =
             root.get("input").map(|value| value.table().ok_or_else(|| value.expected("a table, written [input]")));
         let input = input.transpose()?;
         let sources = tables(&root, "source")?;
         let stages = tables(&root, "stage")?;
+        let heads: Vec<_> = input.iter().chain(&sources).collect();
+        let statement = Statement::parse(&root, &heads, &stages)?;
 
         let names = stages.iter().flat_map(|stage| FILE_KEYS.iter().filter_map(|key| stage.get(key)?.text().ok()));
         let mut named_files: Vec<_> = names.map(|name| folder.join(name)).collect();
         // Most windows are named for their formula.
         let windows = stages.iter().filter_map(|stage| stage.get("window")?.text().ok());
         named_files.extend(windows.map(|name| folder.join(name)).filter(|path| path.is_file()));
-        let parsed = if is_for_tables(input.as_ref().or(sources.first()), &stages).unwrap_or(presumes_table) {
-            if let Some(source) = sources.first() {
-                return Err(file.error(source.span.clone(), "a pipeline for tables has one source: write [input]"));
-            }
-            Self::Table(Box::new(QueryFile::parse(file, input, stages, folder)?))
+        let parsed = if statement.is_some() || is_for_tables(&heads, &stages).unwrap_or(presumes_table) {
+            Self::Table(Box::new(QueryFile::parse(file, input.as_ref(), &sources, &stages, statement, folder)?))
         } else {
             Self::Signal(PipelineFile::parse(file, input.as_ref(), &sources, &stages, folder)?)
         };
@@ -151,14 +156,14 @@ fn tables<'a>(root: &Table<'a>, key: &'a str) -> Result<Vec<Table<'a>>> {
     })
 }
 
-/// Goes by the keys of `[input]`, and else by the first `op` that is known.
-fn is_for_tables(input: Option<&Table>, tables: &[Table]) -> Option<bool> {
-    let has_any = |keys: &[&'static str]| input.is_some_and(|input| keys.iter().any(|key| input.get(key).is_some()));
+/// Goes by the keys of `[input]` or the sources, and else by the first `op` that is known.
+fn is_for_tables(heads: &[&Table], tables: &[Table]) -> Option<bool> {
+    let has_any = |keys: &[&'static str]| heads.iter().any(|head| keys.iter().any(|key| head.get(key).is_some()));
     let mut ops = tables.iter().filter_map(|stage| stage.get("op")?.text().ok());
-    match (has_any(&reading::KEYS) || has_any(&query::INPUT_KEYS), has_any(&Declared::KEYS)) {
+    match (has_any(&reading::KEYS) || has_any(&table_sources::KEYS), has_any(&Declared::KEYS)) {
         (for_tables, for_signals) if for_tables != for_signals => Some(for_tables),
         _ => ops.find_map(|op| {
-            if query::OPS.iter().any(|(name, _)| *name == op) {
+            if table_stages::OPS.iter().any(|(name, _)| *name == op) {
                 Some(true)
             } else {
                 stages::ops().iter().any(|(name, _)| *name == op).then_some(false)

@@ -1,6 +1,6 @@
 //! The keys that say how to read a table, in `[input]` and in a `lookup` stage.
 
-use super::table::{Table, Value};
+use super::table::{Table, Value, suggestion};
 use crate::Result;
 use crate::io::table::{DateOrder, FieldSpec, Quoting, ReadOptions, Unit, encoding_named, separator_named};
 use crate::table::Type;
@@ -52,13 +52,25 @@ fn quoting(table: &Table, separator: Option<u8>) -> Result<Quoting> {
     Ok(quoting)
 }
 
+fn types() -> Vec<(&'static str, (Type, Option<Unit>))> {
+    let plain = TYPES.map(|ty| (ty.name(), (ty, None)));
+    let counted = Unit::ALL.map(|unit| (unit.type_name(), (Type::Timestamp, Some(unit))));
+    [&plain[..], &counted].concat()
+}
+
+/// A field with the type that `fields` would call this.
+pub fn field_of_type(name: &str, type_name: &str) -> Result<FieldSpec, String> {
+    let (names, meanings): (Vec<_>, Vec<_>) = types().into_iter().unzip();
+    let known = names.iter().position(|known| *known == type_name);
+    let (ty, unit) = meanings[known.ok_or_else(|| format!("unknown type: {}", suggestion(type_name, &names)))?];
+    Ok(FieldSpec { name: name.into(), ty, unit })
+}
+
 fn fields(value: Value) -> Result<Vec<FieldSpec>> {
     let table = value.table().filter(|table| !table.entries.is_empty());
     let table =
         table.ok_or_else(|| value.expected("names with their types, like { ts = \"timestamp\", value = \"f32\" }"))?;
-    let plain = TYPES.map(|ty| (ty.name(), (ty, None)));
-    let counted = Unit::ALL.map(|unit| (unit.type_name(), (Type::Timestamp, Some(unit))));
-    let types = [&plain[..], &counted].concat();
+    let types = types();
     let mut entries: Vec<_> = table.entries.iter().collect();
     entries.sort_by_key(|(name, _)| name.span().start);
     let field = |(name, raw): (&toml::Spanned<toml::de::DeString>, _)| {

@@ -1,4 +1,4 @@
-//! What a signal's file says of its inputs: one `[input]`, or several `[[source]]` tables.
+//! What a file says of its inputs: one `[input]`, or several `[[source]]` tables.
 
 use super::table::{Table, Value};
 use super::wiring;
@@ -8,14 +8,20 @@ use crate::io::declared::Declared;
 /// The name of the source that `[input]` describes.
 pub const INPUT: &str = "input";
 
-/// Each source with its name. There is always at least one.
-pub fn parse(input: Option<&Table>, sources: &[Table]) -> Result<Vec<(String, Declared)>> {
+/// Each source's name, with the table that may have these keys for it. There is always at least one.
+pub fn named<'a>(
+    input: Option<&'a Table<'a>>,
+    sources: &'a [Table<'a>],
+    keys: &[&str],
+) -> Result<Vec<(&'a str, Option<&'a Table<'a>>)>> {
+    let source = |table: &'a Table<'a>| {
+        table.allow_only(&[&["name"][..], keys].concat())?;
+        let name =
+            table.get("name").ok_or_else(|| table.file.error(table.span.clone(), "this source needs a `name`"))?;
+        Ok((wiring::name(name)?, Some(table)))
+    };
     match (input, sources) {
-        (None, []) => Ok(vec![(INPUT.into(), Declared::default())]),
-        (Some(input), []) => {
-            input.allow_only(&Declared::KEYS)?;
-            Ok(vec![(INPUT.into(), declared(input)?)])
-        }
+        (_, []) => input.map_or(Ok(()), |input| input.allow_only(keys)).map(|()| vec![(INPUT, input)]),
         (None, _) => sources.iter().map(source).collect(),
         (Some(input), _) => Err(input.file.error(
             input.span.clone(),
@@ -24,10 +30,11 @@ pub fn parse(input: Option<&Table>, sources: &[Table]) -> Result<Vec<(String, De
     }
 }
 
-fn source(table: &Table) -> Result<(String, Declared)> {
-    table.allow_only(&[&["name"][..], &Declared::KEYS].concat())?;
-    let name = table.get("name").ok_or_else(|| table.file.error(table.span.clone(), "this source needs a `name`"))?;
-    Ok((wiring::name(name)?.into(), declared(table)?))
+/// Each source of a signal, with its name.
+pub fn parse<'a>(input: Option<&'a Table<'a>>, sources: &'a [Table<'a>]) -> Result<Vec<(String, Declared)>> {
+    let source =
+        |(name, table): (&str, Option<&Table>)| Ok((name.into(), table.map_or(Ok(Declared::default()), declared)?));
+    named(input, sources, &Declared::KEYS)?.into_iter().map(source).collect()
 }
 
 fn declared(table: &Table) -> Result<Declared> {

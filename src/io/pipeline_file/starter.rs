@@ -50,9 +50,7 @@ pub fn starter(survey: &Survey, file: &str) -> String {
         lines.push(format!("time = {}  # from {from} to {to}", quoted(&finding.field.name)));
         lines.push(match finding.disorder {
             0 => "lateness = \"0s\"  # the rows are in order".into(),
-            most if most > latest.abs_diff(earliest) / 2 => {
-                "lateness = \"unbounded\"  # the rows are not sorted by time".into()
-            }
+            _ if finding.is_unsorted() => "lateness = \"unbounded\"  # the rows are not sorted by time".into(),
             most => format!("lateness = \"{}\"  # no row is further out of order", duration::rounded_up(most)),
         });
     } else if let Some((Finding { field, nulls, .. }, _)) = time {

@@ -167,4 +167,15 @@ mod tests {
         assert_eq!((counts.rows_in, counts.rows_out, saved.position.totals.records_in), (4, 3, 4));
         assert!(saved.to_bytes() == bytes);
     }
+
+    /// The run had read three messages of one subject and one of another.
+    #[test]
+    fn a_checkpoint_of_the_third_format_has_a_place_for_each_broker() {
+        let bytes = include_bytes!("../../../../tests/fixtures/checkpoint-format-3/brokers");
+        let saved = Saved::from_bytes(bytes).unwrap();
+        let places: Vec<_> = saved.places.iter().map(|place| (&*place.stream, place.next)).collect();
+        assert_eq!(places, [("in in the stream IN", 4), ("more in the stream MORE", 2)]);
+        assert_eq!(saved.position.totals.records_in, 4);
+        assert!(saved.to_bytes() == bytes);
+    }
 }

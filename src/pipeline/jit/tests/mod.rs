@@ -7,8 +7,8 @@ mod programs;
 mod random;
 mod streams;
 
-use super::emit::MAX_VECTORS;
 use super::compile_for;
+use super::emit::MAX_VECTORS;
 use crate::operator::{Map, Operator, Plan};
 use crate::pipeline::{Pipeline, Stage};
 use crate::{Backend, Options, Record, Result, Shape};
