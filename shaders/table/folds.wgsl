@@ -49,3 +49,23 @@ fn extreme(a: array<u32, 3>, b: array<u32, 3>, least: bool) -> array<u32, 3> {
     let takes_b = a[0] == 0u || (b[0] != 0u && (join(b[1], b[2]) < join(a[1], a[2])) == least);
     return array(a[0] + b[0], select(a[1], b[1], takes_b), select(a[2], b[2], takes_b));
 }
+
+// A picked row: its rank, its place in the slot with the top bit set if its value is null, and that value.
+// The rows behind `a` always come before those behind `b`.
+alias PickedRow = array<u32, 6>;
+
+fn begin_row(rank: i64, row: u32, value: i64, value_state: u32) -> PickedRow {
+    let place = row | (u32(value_state != 0u) << 31u);
+    return PickedRow(1u, low_word(rank), high_word(rank), place, low_word(value), high_word(value));
+}
+
+fn merge_least_row(a: PickedRow, b: PickedRow) -> PickedRow { return either_row(a, b, join(b[1], b[2]) < join(a[1], a[2])); }
+fn merge_greatest_row(a: PickedRow, b: PickedRow) -> PickedRow { return either_row(a, b, join(a[1], a[2]) < join(b[1], b[2])); }
+fn merge_last_row(a: PickedRow, b: PickedRow) -> PickedRow { return either_row(a, b, true); }
+
+fn either_row(a: PickedRow, b: PickedRow, prefers_b: bool) -> PickedRow {
+    let takes_b = a[0] == 0u || (b[0] != 0u && prefers_b);
+    let front = select(vec3u(a[1], a[2], a[3]), vec3u(b[1], b[2], b[3]), takes_b);
+    let value = select(vec2u(a[4], a[5]), vec2u(b[4], b[5]), takes_b);
+    return PickedRow(a[0] + b[0], front.x, front.y, front.z, value.x, value.y);
+}

@@ -3,6 +3,9 @@
 //! Only the columns that the kernel reads cross the bus. It answers with row numbers and the values that it computed,
 //! and the host takes all other columns from the batch. Text travels as codes: those of literals and lookup tables are
 //! fixed, and any other text has a code for one slot, so nothing accumulates.
+//!
+//! A fold that needs the values has no summary here. Its operand is one more key, so that a partial tells the host a
+//! value and how many rows have it.
 
 mod dictionary;
 mod numbering;
@@ -12,6 +15,7 @@ pub mod twin;
 mod wgsl;
 
 pub use dictionary::Dictionary;
+pub use partial::picked_row;
 
 use std::sync::Arc;
 
@@ -21,7 +25,7 @@ use super::Type;
 use super::distinct::Distinct;
 use super::program::{Constant, Data, Id, Index, Node, Op, Program, VALID, Vector};
 use super::segment::Segment;
-use super::window::{Axis, Fold};
+use super::window::{Axis, Fold, Grouping};
 use crate::operator::{Call, Operator, Plan};
 use crate::{Pipeline, Result, Shape};
 use packing::Packing;
@@ -59,7 +63,7 @@ pub struct DeviceProgram {
     pub input: Packing,
     /// The layout of a result row's columns, or of a partial's keys.
     pub output: Packing,
-    /// Where each fold's summary starts. Those of one kind lie side by side.
+    /// Where the summary of each fold that has one starts. Those of one kind lie side by side.
     pub summaries: Vec<(Fold, usize)>,
     pub record_words: usize,
 }
@@ -67,12 +71,8 @@ pub struct DeviceProgram {
 impl KernelPlan {
     pub fn new(source: &Segment) -> Self {
         let program = &source.program;
-        let returned =
-            if source.grouping.is_some() { source.outputs.clone() } else { computed(program, &source.outputs) };
-        let (keys, folds) =
-            source.grouping.as_ref().map_or((returned.len(), &[][..]), |own| (own.keys.len(), &own.folds));
-        let is_ordered =
-            |place: usize| (keys..keys + folds.len()).contains(&place) && program.ty(returned[place]).is_text();
+        let Answer { returned, columns: keys, folds, compared } = Answer::of(source);
+        let is_ordered = |place: usize| compared.binary_search(&place).is_ok() && program.ty(returned[place]).is_text();
 
         let mut roots: Vec<Id> = source.tests.iter().map(|test| test.node()).collect();
         roots.extend((0..returned.len()).filter(|&place| !is_ordered(place)).map(|place| returned[place]));
@@ -105,7 +105,7 @@ impl KernelPlan {
         let mut record_words = output.words;
         let mut summaries: Vec<(Fold, usize)> = folds.iter().map(|&fold| (fold, 0)).collect();
         let mut by_fold: Vec<_> = summaries.iter_mut().collect();
-        by_fold.sort_by_key(|(fold, _)| *fold as u8);
+        by_fold.sort_by_key(|(fold, _)| fold.tag());
         for (fold, at) in by_fold {
             *at = record_words;
             record_words += fold.words();
@@ -125,7 +125,50 @@ impl KernelPlan {
     }
 }
 
+/// What the kernel computes for its records.
+struct Answer {
+    returned: Vec<Id>,
+    /// So many of those are a row's columns, or a partial's keys. The operands of `folds` follow, and then any time.
+    columns: usize,
+    folds: Vec<Fold>,
+    /// The places of the folds' first operands, which are the ones that a fold may compare.
+    compared: Vec<usize>,
+}
+
+impl Answer {
+    fn of(source: &Segment) -> Self {
+        let Some(Grouping { keys, aggregation, .. }) = &source.grouping else {
+            let returned = computed(&source.program, &source.outputs);
+            return Self { columns: returned.len(), returned, folds: Vec::new(), compared: Vec::new() };
+        };
+        let (keys, operands) = source.outputs.split_at(keys.len());
+        let each = || {
+            aggregation.folds.iter().enumerate().map(|(place, &fold)| (fold, aggregation.operands_of(place, operands)))
+        };
+        let mut returned = keys.to_vec();
+        returned.extend(each().filter(|(fold, _)| fold.needs_values()).flat_map(|(_, own)| own));
+        let mut answer = Self { columns: returned.len(), returned, folds: Vec::new(), compared: Vec::new() };
+        for (fold, own) in each().filter(|(fold, _)| !fold.needs_values()) {
+            answer.folds.push(fold);
+            answer.compared.push(answer.returned.len());
+            answer.returned.extend(own);
+        }
+        answer.returned.extend(&operands[aggregation.operands()..]);
+        answer
+    }
+}
+
 impl DeviceProgram {
+    /// Each fold that has a summary, with where that starts, and its operands.
+    pub fn folds(&self) -> impl Iterator<Item = (Fold, usize, &[Id])> {
+        let mut operands = &self.segment.outputs[self.output.places.len()..];
+        self.summaries.iter().map(move |&(fold, at)| {
+            let (own, rest) = operands.split_at(fold.operands());
+            operands = rest;
+            (fold, at, own)
+        })
+    }
+
     /// Whether each slot goes on from the count of rows that the one before it left.
     pub fn counts_rows(&self) -> bool {
         self.segment.grouping.as_ref().is_some_and(|grouping| grouping.grid.axis == Axis::Rows)

@@ -3,7 +3,7 @@
 //! ```text
 //! in:      [flags][columns]
 //! row:     [tag][flags][columns]
-//! partial: [tag][flags][pane][keys][a summary for each fold]
+//! partial: [tag][flags][pane][keys][values that folds need][a summary for each other fold]
 //! ```
 //!
 //! The flags have a bit for each column that is null, after two that mark a row to skip, or a second pane.

@@ -3,8 +3,18 @@
 //! The first word counts the values. All zeros is the summary of none.
 
 use super::packing::{read_wide, write_wide};
-use crate::table::program::{Data, VALID, Vector};
+use crate::table::program::{Data, Selection, VALID, Vector};
 use crate::table::window::{Fold, Summary, two_sum};
+
+/// Set beside a picked row's place if its value is null.
+const NULL_VALUE: u32 = 1 << 31;
+
+/// The rank of the row that was picked, its place in the slot, and its value.
+#[inline]
+pub fn picked_row(words: &[u32]) -> Option<(i64, u32, Option<i64>)> {
+    let value = (words[3] & NULL_VALUE == 0).then(|| read_wide(&words[4..]) as i64);
+    (words[0] > 0).then(|| (read_wide(&words[1..]) as i64, words[3] & !NULL_VALUE, value))
+}
 
 impl Fold {
     pub fn words(self) -> usize {
@@ -17,6 +27,9 @@ impl Fold {
             Self::RealSum => 5,
             // One of the values, and the sums of the distances from it and of their squares.
             Self::Spread => 7,
+            // A rank, a place and a value.
+            Self::LeastRow | Self::GreatestRow | Self::LastRow => 6,
+            Self::Values | Self::Sketch(_) => unreachable!("its operand is a key"),
         }
     }
 
@@ -42,11 +55,20 @@ impl Fold {
                 Summary::Spread { count, mean: real(1) + shift, squares: if squares < 0.0 { 0.0 } else { squares } }
             }
             Self::Least | Self::Greatest => Summary::Number(read_wide(&words[1..]) as i64),
+            _ => unreachable!("its summary is not one of numbers"),
         }
     }
 
     /// The definition: folds each row's value into the summary that starts at the word that goes with it.
-    pub fn apply(self, values: &Vector, starts: impl Iterator<Item = usize>, records: &mut [u32]) {
+    /// `kept` has the rows' places in their slot.
+    pub fn apply(
+        self,
+        operands: &[&Vector],
+        kept: &Selection,
+        starts: impl Iterator<Item = usize>,
+        records: &mut [u32],
+    ) {
+        let values = operands[0];
         let add =
             |words: &mut [u32], value: f64| write_wide(words, (f64::from_bits(read_wide(words)) + value).to_bits());
         let (ints, floats) = match &values.data {
@@ -80,10 +102,24 @@ impl Fold {
             }),
             Self::Least | Self::Greatest => each(rows, records, |row, words| {
                 let value = ints[row];
-                if words[0] == 0 || (value < read_wide(&words[1..]) as i64) == (self == Self::Least) {
+                if words[0] == 0 || (value < read_wide(&words[1..]) as i64) == matches!(self, Self::Least) {
                     write_wide(&mut words[1..], value as u64);
                 }
             }),
+            Self::LeastRow | Self::GreatestRow | Self::LastRow => each(rows, records, |row, words| {
+                let held = read_wide(&words[1..]) as i64;
+                let wins = match self {
+                    Self::LeastRow => ints[row] < held,
+                    Self::GreatestRow => ints[row] > held,
+                    _ => true,
+                };
+                if words[0] == 0 || wins {
+                    write_wide(&mut words[1..], ints[row] as u64);
+                    words[3] = kept.row(row) as u32 | if operands[1].state(row) == VALID { 0 } else { NULL_VALUE };
+                    write_wide(&mut words[4..], operands[1].ints()[row] as u64);
+                }
+            }),
+            Self::Values | Self::Sketch(_) => unreachable!("its operand is a key"),
         }
     }
 }

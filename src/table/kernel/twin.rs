@@ -32,7 +32,7 @@ pub fn run_on(
     let DeviceProgram { segment, record_words: words, .. } = device;
     let SegmentOutput { evaluation, kept, faults, unmatched } = segment.evaluate(admitted, input);
     let mut records = match &segment.grouping {
-        Some(grouping) => group(device, grouping.grid, &evaluation, kept.len(), state, output),
+        Some(grouping) => group(device, grouping.grid, &evaluation, &kept, state, output),
         None => {
             let records = write_columns(device, &evaluation, &Selection::First(kept.len()), output);
             records.chunks_exact_mut(*words).zip(kept.iter()).for_each(|(record, row)| record[0] = row as u32);
@@ -70,11 +70,12 @@ fn group(
     device: &DeviceProgram,
     grid: Grid,
     evaluation: &Evaluation,
-    rows: usize,
+    kept: &Selection,
     state: &mut [u32],
     room: &mut [u32],
 ) -> usize {
-    let DeviceProgram { segment, output, summaries, record_words: words, .. } = device;
+    let DeviceProgram { segment, output, record_words: words, .. } = device;
+    let rows = kept.len();
     let (keys, values) = segment.outputs.split_at(output.places.len());
     let counted: Vec<i64>;
     let positions = match (grid.axis, values.last()) {
@@ -101,13 +102,13 @@ fn group(
         write_wide(&mut record[output.spare_at..], pane.last as u64);
     }
     groups.iter().for_each(|&group| records[group as usize * words] += 1);
-    for (&(fold, at), &id) in summaries.iter().zip(values) {
-        let values = evaluation.get(id);
+    for (fold, at, operands) in device.folds() {
+        let operands: Vec<&Vector> = operands.iter().map(|&id| evaluation.get(id)).collect();
         let starts = groups.iter().map(|&group| group as usize * words + at);
-        if values.states.is_empty() && fold == Fold::Count {
+        if operands[0].states.is_empty() && fold == Fold::Count {
             records.chunks_exact_mut(*words).for_each(|record| record[at] = record[0]);
         } else {
-            fold.apply(values, starts, records);
+            fold.apply(&operands, kept, starts, records);
         }
     }
     firsts.len()

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::mpsc;
 
-use super::{Axis, Windows, key};
+use super::aggregation::SUM_OVERFLOWS;
+use super::{Axis, Reader, Reading, Windows, key};
 use crate::Result;
 use crate::error::error;
 use crate::limits::{
@@ -18,9 +19,8 @@ type Emit<'a> = &'a mut dyn FnMut(Vec<Vector>) -> Result<()>;
 impl Windows {
     fn no_results(&self) -> Vec<Vector> {
         let keys = self.grouping.keys.iter().map(|&is_text| if is_text { Type::String } else { Type::I64 });
-        let types =
-            [Type::I64; 2].into_iter().chain(keys).chain(self.grouping.finalizers.iter().map(|finalizer| finalizer.2));
-        types.map(|ty| Vector::repeated(&Constant::Null, ty, 0)).collect()
+        let front = [Type::I64; 2].into_iter().chain(keys).map(|ty| Vector::repeated(&Constant::Null, ty, 0));
+        front.chain(self.grouping.aggregation.no_results()).collect()
     }
 
     /// Closes the windows that end at or before `bound`, or all of them. `emit` gets their start, end, key and aggregates.
@@ -65,8 +65,8 @@ impl Windows {
             if self.next > last {
                 break Ok(());
             }
-            self.enqueue_panes();
-            if let Err(error) = self.close_next(last, &mut results, &mut text_bytes, emit) {
+            let closed = self.enqueue_panes().and_then(|()| self.close_next(last, &mut results, &mut text_bytes, emit));
+            if let Err(error) = closed {
                 break Err(error);
             }
         };
@@ -79,13 +79,15 @@ impl Windows {
         outcome
     }
 
-    fn enqueue_panes(&mut self) {
+    fn enqueue_panes(&mut self) -> Result<()> {
         let sorted = self.active.len();
-        while let Some(pane) =
-            self.open.first_entry().filter(|pane| self.grouping.grid.first_window(*pane.key()) <= self.next)
+        while let Some((&pane, groups)) =
+            self.open.first_key_value().filter(|(pane, _)| self.grouping.grid.first_window(**pane) <= self.next)
         {
-            (self.next_to_go, self.is_steady) = (self.next_to_go.min(pane.key().last), false);
-            self.active.extend(pane.remove().into_iter().filter_map(|group| self.groups.enqueue(group)));
+            self.count_bytes(self.groups.bytes_to_enqueue(groups))?;
+            (self.next_to_go, self.is_steady) = (self.next_to_go.min(pane.last), false);
+            let groups = self.open.remove(&pane).unwrap_or_default();
+            self.active.extend(groups.into_iter().filter_map(|group| self.groups.enqueue(group)));
         }
         if self.active.len() > sorted {
             // A key's first bytes mostly decide, and spare a cache miss. The sort finds the run that is in order.
@@ -95,6 +97,7 @@ impl Windows {
             self.active = keys.into_iter().map(|(_, key)| key).collect();
             self.has_new_keys = true;
         }
+        Ok(())
     }
 
     /// `text_bytes` is how much text the results hold.
@@ -176,11 +179,7 @@ impl Windows {
                 _ => (0..rows).for_each(|_| column.push_null()),
             }
         }
-        if rows == places.len() {
-            Ok(())
-        } else {
-            Err(self.error("a sum overflows i64: sum it as a DOUBLE, with a CAST".into()))
-        }
+        if rows == places.len() { Ok(()) } else { Err(self.error(SUM_OVERFLOWS.into())) }
     }
 
     fn decode(&self, places: Range<usize>, columns: &mut [Vector]) {
@@ -190,9 +189,15 @@ impl Windows {
     /// Appends the aggregates of these active keys, and returns how many came before any sum that overflows.
     fn read(&self, places: Range<usize>, aggregates: &mut [Vector]) -> usize {
         let mut keys = &self.active[places];
-        for (&(finalizer, fold, _), column) in self.grouping.finalizers.iter().zip(aggregates) {
-            let fails = |&key: &u32| self.groups.total(key, fold).read(finalizer, column).is_none();
-            keys = &keys[..keys.iter().position(fails).unwrap_or(keys.len())];
+        let groups = &self.groups;
+        for (&Reading { ref reader, fold, .. }, column) in self.grouping.aggregation.readings.iter().zip(aggregates) {
+            let failed = match reader {
+                &Reader::Summary(how) => {
+                    keys.iter().position(|&key| groups.total(key, fold).read(how, column).is_none())
+                }
+                Reader::Values(read) => keys.iter().position(|&key| read(groups.values(key, fold), column).is_none()),
+            };
+            keys = &keys[..failed.unwrap_or(keys.len())];
         }
         keys.len()
     }

@@ -1,10 +1,9 @@
 //! What a window groups its rows by, and what it computes of each group.
 
+use super::aggregation::Aggregation;
 use super::grid::Grid;
-use super::summary::{Finalizer, Fold};
-use crate::table::Type;
 
-/// The window that a segment's rows go into. The segment's outputs are the keys, then what each fold takes,
+/// The window that a segment's rows go into. The segment's outputs are the keys, then the aggregation's operands,
 /// then, for windows of time, the event time.
 #[derive(Clone)]
 pub struct Grouping {
@@ -13,7 +12,6 @@ pub struct Grouping {
     pub grid: Grid,
     /// Whether each key is text; any other is an integer.
     pub keys: Vec<bool>,
-    pub folds: Vec<Fold>,
-    pub finalizers: Vec<(Finalizer, usize, Type)>,
+    pub aggregation: Aggregation,
     pub max_groups: usize,
 }

@@ -2,14 +2,17 @@
 //!
 //! The panes of a key's present window form a queue, kept as two stacks: each older pane holds the total from itself
 //! to the end of the older part, and the key holds the total of the newer part. When the older part runs out, the newer
-//! becomes it. So a pane is merged three times in all, however many windows it is in.
+//! becomes it. So a pane is merged three times in all, however many windows it is in. Lists of values are the
+//! exception: each pane keeps its own, and the key has a tree of those in its queue.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Fold, Pane, Summary};
+use super::summary::{ValueList, ValueTree, heap_bytes, merge_totals};
+use super::{Aggregation, Fold, Pane, SortedValues, Summary};
 use crate::table::bytes::{are_same, hash};
 
 pub const NONE: u32 = u32::MAX;
@@ -20,6 +23,8 @@ pub const KEYS_AT_ONCE: usize = 128;
 const MOST_GROUPS_WARM: usize = 8 << 10;
 /// Reading this many groups in order takes less time than one cache miss.
 const SPAN_PER_GROUP: usize = 6;
+/// A value takes up to about this many times as much in a tree as in a list.
+const TREE_GROWTH: usize = 3;
 
 struct Key {
     bytes: Box<[u8]>,
@@ -95,6 +100,13 @@ impl<T> std::ops::IndexMut<u32> for Arena<T> {
 
 pub struct Groups {
     folds: Vec<Fold>,
+    /// The places of the folds that keep lists of values.
+    lists: Vec<usize>,
+    /// For each key, a tree for each of those, if windows overlap.
+    trees: Vec<ValueTree>,
+    trees_each: usize,
+    /// What the sketches of a group may come to once they hold totals.
+    sketch_bytes: usize,
     keys: Arena<Key>,
     groups: Arena<Group>,
     hasher: RandomState,
@@ -103,22 +115,33 @@ pub struct Groups {
     waiting: HashTable<u32>,
 }
 
-#[inline(always)]
-fn merge_rows(into: &mut [Summary], from: &[Summary], folds: &[Fold]) {
-    into.iter_mut().zip(from).zip(folds).for_each(|((into, from), &fold)| into.merge(from, fold));
-}
-
 fn text_bytes(summaries: &[Summary]) -> usize {
-    summaries.iter().map(|summary| if let Summary::Text(text) = summary { text.len() } else { 0 }).sum()
+    summaries.iter().map(Summary::text_bytes).sum()
 }
 
 impl Groups {
     /// Unless windows overlap, each has one pane, so a key has no newer part to keep a total of.
-    pub fn new(folds: &[Fold], windows_overlap: bool) -> Self {
+    pub fn new(aggregation: &Aggregation, windows_overlap: bool) -> Self {
+        let folds = aggregation.folds.clone();
+        let lists = aggregation.lists.clone();
+        let trees_each = if windows_overlap { lists.len() } else { 0 };
+        let most_bytes = |fold: &Fold| if let Fold::Sketch(kind) = fold { kind.most_bytes } else { 0 };
+        let sketch_bytes = if windows_overlap { folds.iter().map(most_bytes).sum() } else { 0 };
         let keys = Arena::new(if windows_overlap { folds.len() } else { 0 });
         let groups = Arena::new(folds.len());
         let (key_ids, waiting) = Default::default();
-        Self { folds: folds.into(), keys, groups, hasher: RandomState::default(), key_ids, waiting }
+        Self {
+            folds,
+            lists,
+            trees: Vec::new(),
+            trees_each,
+            sketch_bytes,
+            keys,
+            groups,
+            hasher: RandomState::default(),
+            key_ids,
+            waiting,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -128,7 +151,25 @@ impl Groups {
     /// About what a group takes in the tables, if it has a key to itself.
     pub fn bytes_each(&self) -> usize {
         let summaries = self.keys.width + self.groups.width;
-        size_of::<Key>() + size_of::<Group>() + summaries * size_of::<Summary>() + 4 * size_of::<u32>()
+        let totals = self.trees_each * size_of::<ValueTree>() + self.sketch_bytes;
+        size_of::<Key>() + size_of::<Group>() + summaries * size_of::<Summary>() + totals + 4 * size_of::<u32>()
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self, group: u32) -> usize {
+        heap_bytes(self.groups.get(group))
+    }
+
+    /// About the most that the keys' trees grow by when these groups are queued.
+    pub fn bytes_to_enqueue(&self, groups: &[u32]) -> usize {
+        if self.trees_each == 0 {
+            return 0;
+        }
+        TREE_GROWTH * groups.iter().map(|&group| self.heap_bytes(group)).sum::<usize>()
+    }
+
+    fn trees_of(&self, key: u32) -> Range<usize> {
+        key as usize * self.trees_each..(key as usize + 1) * self.trees_each
     }
 
     pub fn text_bytes(&self, group: u32) -> usize {
@@ -137,13 +178,14 @@ impl Groups {
 
     /// At least the text in the row that an active key gives.
     pub fn result_bytes(&self, key: u32) -> usize {
-        self.key_bytes(key).len() + self.text_bytes(self.keys[key].oldest) + text_bytes(self.keys.get(key))
+        let in_trees: usize = self.trees[self.trees_of(key)].iter().map(ValueTree::longest_text).sum();
+        self.key_bytes(key).len() + self.text_bytes(self.keys[key].oldest) + text_bytes(self.keys.get(key)) + in_trees
     }
 
     /// About the size of a snapshot, in which a key may come with each of its groups.
     pub fn saved_bytes(&self) -> usize {
         let keys: usize = self.keys.items.iter().map(|key| key.groups as usize * key.bytes.len()).sum();
-        keys + text_bytes(&self.groups.summaries) + self.len() * (1 + self.folds.len()) * size_of::<[u64; 3]>()
+        keys + heap_bytes(&self.groups.summaries) + self.len() * (1 + self.folds.len()) * size_of::<[u64; 3]>()
     }
 
     #[inline]
@@ -188,7 +230,7 @@ impl Groups {
     }
 
     pub fn find_or_add_key(&mut self, bytes: &[u8]) -> u32 {
-        let Self { keys, hasher, key_ids, .. } = self;
+        let Self { keys, hasher, key_ids, trees, trees_each, .. } = self;
         let hashed = hash(hasher, bytes);
         key_ids.find(hashed, |&id| are_same(&keys[id].bytes, bytes)).copied().unwrap_or_else(|| {
             let key = Key {
@@ -200,6 +242,7 @@ impl Groups {
                 newest: NONE,
             };
             let key = keys.insert(key);
+            trees.resize_with(keys.items.len() * *trees_each, ValueTree::default);
             key_ids.insert_unique(hashed, key, |&id| hash(hasher, &keys[id].bytes));
             key
         })
@@ -232,15 +275,17 @@ impl Groups {
     }
 
     #[inline]
-    pub fn add(&mut self, group: u32, summary_of: impl Fn(usize) -> Summary) {
+    pub fn add(&mut self, group: u32, mut add_to: impl FnMut(usize, Fold, &mut Summary)) {
         for (place, (own, &fold)) in self.groups.row(group).iter_mut().zip(&self.folds).enumerate() {
-            own.merge(&summary_of(place), fold);
+            add_to(place, fold, own);
         }
     }
 
     /// Puts a complete group at the end of its key's queue. Returns the key if its queue was empty.
     pub fn enqueue(&mut self, group: u32) -> Option<u32> {
         let Group { key: id, pane, .. } = self.groups[group];
+        self.lists.iter().for_each(|&place| self.groups.row(group)[place].sort());
+        self.change_trees(id, group, ValueTree::add);
         let key = &mut self.keys[id];
         if let Some(recent) = key.recent.iter_mut().find(|recent| **recent == group) {
             *recent = NONE;
@@ -256,8 +301,24 @@ impl Groups {
         }
         self.groups[before].after = group;
         key.first_newer = if key.first_newer == NONE { group } else { key.first_newer };
-        merge_rows(self.keys.row(id), self.groups.row(group), &self.folds);
+        merge_totals(self.keys.row(id), self.groups.row(group), &self.folds);
         None
+    }
+
+    #[inline]
+    fn change_trees(&mut self, key: u32, group: u32, change: impl Fn(&mut ValueTree, &ValueList)) {
+        let trees = self.trees_of(key);
+        for (tree, &place) in self.trees[trees].iter_mut().zip(&self.lists) {
+            change(tree, self.groups.get(group)[place].values());
+        }
+    }
+
+    /// The values in a key's queue, for a fold that keeps them.
+    pub fn values(&self, key: u32, fold: usize) -> &dyn SortedValues {
+        match self.trees[self.trees_of(key)].get(self.lists.partition_point(|&place| place < fold)) {
+            Some(tree) => tree,
+            None => self.groups.get(self.keys[key].oldest)[fold].values(),
+        }
     }
 
     /// One fold's total of a key's queue.
@@ -304,6 +365,7 @@ impl Groups {
                 turning.extend(has_turned.then_some([self.keys[id].newest, oldest]));
                 return Some(self.groups[oldest].pane.last);
             }
+            self.change_trees(id, oldest, ValueTree::subtract);
             let key = &mut self.keys[id];
             (key.oldest, key.groups) = (self.groups[oldest].after, key.groups - 1);
             self.groups.remove(oldest);
@@ -336,7 +398,7 @@ impl Groups {
                     let earlier = self.groups[*later].before;
                     let rows = [earlier, *later].map(|group| group as usize * width..(group as usize + 1) * width);
                     let [into, from] = self.groups.summaries.get_disjoint_mut(rows).expect("two groups have two rows");
-                    merge_rows(into, from, &self.folds);
+                    merge_totals(into, from, &self.folds);
                     *later = earlier;
                 }
             }

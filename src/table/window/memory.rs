@@ -7,6 +7,8 @@ use crate::limits::{
 };
 
 const FEWER: &str = "use fewer or shorter keys, a longer slide or less lateness";
+const APPROXIMATE: &str =
+    ". DISTINCT and exact quantiles keep every value, which `approx_count_distinct` and `approx_quantile` do not";
 
 impl Windows {
     /// To be called for each new group.
@@ -24,13 +26,30 @@ impl Windows {
     /// To be called with the length of a group's key and texts, whenever they may have grown.
     pub(super) fn count_text(&mut self, bytes: usize) -> Result<()> {
         self.widest = self.widest.max(bytes);
+        self.count_bytes(bytes)
+    }
+
+    /// To be called with what a group's summaries took on the heap before they were added to, and what they take now.
+    #[inline]
+    pub(super) fn count_growth(&mut self, before: usize, now: usize) -> Result<()> {
+        if now <= before {
+            return Ok(());
+        }
+        self.largest = self.largest.max(now);
+        self.count_bytes(now - before)
+    }
+
+    /// Counts memory that has just been taken, or is about to be.
+    pub(super) fn count_bytes(&mut self, bytes: usize) -> Result<()> {
         self.unchecked += bytes;
         if self.unchecked <= GROUP_BYTES_UNCHECKED {
             return Ok(());
         }
         self.unchecked = 0;
         let under_way = GROUP_HEADROOM_BYTES + self.widest.saturating_mul(TEXTS_UNDER_WAY).min(MAX_TEXT_HEADROOM_BYTES);
-        self.require_room(self.groups.len() * self.groups.bytes_each() + under_way, "more")
+        // The tables may double next, and so may the longest list of values.
+        let doubling = self.groups.len() * self.groups.bytes_each() + 2 * self.largest;
+        self.require_room(doubling + under_way + bytes, "more")
     }
 
     pub fn require_room_to_save(&self) -> Result<()> {
@@ -46,8 +65,9 @@ impl Windows {
         if has_room(bytes) {
             return Ok(());
         }
+        let or_less = if self.grouping.aggregation.lists.is_empty() { "" } else { APPROXIMATE };
         Err(self.error(format!(
-            "{} pairs of key and pane are open, and there is no memory for {purpose}: give the process more, or {FEWER}",
+            "{} pairs of key and pane are open, and there is no memory for {purpose}: give the process more, or {FEWER}{or_less}",
             self.groups.len()
         )))
     }

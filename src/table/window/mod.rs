@@ -1,6 +1,10 @@
 //! The host's half of a window: merges summaries by key and pane, and closes windows in order.
 
+#[allow(dead_code, reason = "sessions and OVER use the rest")]
+mod aggregation;
 mod closing;
+#[allow(dead_code, reason = "OVER uses it")]
+mod frame;
 mod grid;
 mod grouping;
 mod groups;
@@ -10,13 +14,19 @@ mod saved;
 mod summary;
 mod unclosed;
 
+pub use aggregation::{Aggregation, Reader, Reading};
 pub use grid::{Axis, Grid, Pane};
 pub use grouping::Grouping;
-pub use summary::{Finalizer, Fold, Summary, two_sum};
+pub use summary::{
+    Counting, Finalizer, Fold, PickedRow, Scalar, ScalarRef, Sketch, SketchKind, SortedValues, Summary, two_sum,
+};
 pub use unclosed::OpenWindows;
+#[allow(unused_imports, reason = "sessions and OVER use them")]
+pub use {aggregation::Summaries, frame::Frame};
 
 use std::collections::BTreeMap;
 
+use super::Type;
 use super::program::Vector;
 use crate::Result;
 use crate::error::error;
@@ -45,16 +55,21 @@ pub struct Windows {
     unchecked: usize,
     /// The most bytes that one group's key and texts have had.
     widest: usize,
-    /// Whether some summary is a text.
+    /// The most that one group's summaries have taken on the heap.
+    largest: usize,
+    /// Whether some result is a text.
     keeps_text: bool,
+    /// Whether some summary can grow as rows are added, other than by being such a text.
+    grows: bool,
     encoded: key::Encoded,
 }
 
 impl Windows {
     pub fn new(grouping: &Grouping) -> Self {
+        let aggregation = &grouping.aggregation;
         Self {
             grouping: grouping.clone(),
-            groups: Groups::new(&grouping.folds, grouping.grid.size > grouping.grid.slide),
+            groups: Groups::new(aggregation, grouping.grid.size > grouping.grid.slide),
             open: BTreeMap::new(),
             active: Vec::new(),
             next: 0,
@@ -66,7 +81,9 @@ impl Windows {
             rows: 0,
             unchecked: 0,
             widest: 0,
-            keeps_text: grouping.finalizers.iter().any(|finalizer| finalizer.2.is_text()),
+            largest: 0,
+            keeps_text: aggregation.types().any(Type::is_text),
+            grows: aggregation.folds.iter().any(|fold| fold.picks_row() || fold.needs_values()),
             encoded: Default::default(),
         }
     }
@@ -90,13 +107,14 @@ impl Windows {
         }
     }
 
-    /// For each row that has a pane, adds a summary for each fold to the group whose key is that row of `keys`.
+    /// For each row that has a pane, finds the group whose key is that row of `keys`. `add_to` is then given the row,
+    /// and each fold in turn with its place and the group's summary.
     #[inline]
     pub fn add(
         &mut self,
         keys: &[&Vector],
         mut panes: impl ExactSizeIterator<Item = Pane>,
-        summary_of: impl Fn(usize, usize) -> Summary,
+        add_to: impl Fn(usize, usize, Fold, &mut Summary),
     ) -> Result<()> {
         let grid = self.grouping.grid;
         let rows = panes.len();
@@ -114,7 +132,11 @@ impl Windows {
                     self.open.entry(pane).or_default().push(group);
                     self.count_group(key.len())?;
                 }
-                self.groups.add(group, |fold| summary_of(row, fold));
+                let before = self.grows.then(|| self.groups.heap_bytes(group));
+                self.groups.add(group, |place, fold, own| add_to(row, place, fold, own));
+                if let Some(before) = before {
+                    self.count_growth(before, self.groups.heap_bytes(group))?;
+                }
                 if self.keeps_text {
                     self.count_text(key.len() + self.groups.text_bytes(group))?;
                 }
@@ -127,15 +149,17 @@ impl Windows {
     /// Adds the first rows of a segment's outputs.
     pub fn add_rows(&mut self, outputs: &[&Vector], rows: usize) -> Result<()> {
         let grid = self.grouping.grid;
-        let folds = self.grouping.folds.clone();
+        let aggregation = self.grouping.aggregation.clone();
         let first = self.rows;
         let (keys, values) = outputs.split_at(self.grouping.keys.len());
         let positions = (0..rows).map(|row| match grid.axis {
-            Axis::Time => values[folds.len()].ints()[row],
+            Axis::Time => values[aggregation.operands()].ints()[row],
             Axis::Rows => first + row as i64,
             Axis::Whole => 0,
         });
         self.rows += rows as i64;
-        self.add(keys, grid.panes(positions), |row, fold| Summary::of(folds[fold], values[fold], row))
+        self.add(keys, grid.panes(positions), |row, place, fold, own| {
+            own.add_row(fold, aggregation.operands_of(place, values), row, first as u64 + row as u64);
+        })
     }
 }

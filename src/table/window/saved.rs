@@ -2,7 +2,7 @@
 //!
 //! Queues are saved as they stand, so that a restored stream adds its floats in the order that an unbroken one would.
 
-use super::{Fold, Pane, Summary, Windows, key};
+use super::{Pane, Windows, key};
 use crate::Result;
 use crate::engine::stored::{Decoder, Encoder};
 
@@ -72,24 +72,16 @@ impl Windows {
             return Err(decoder.damaged("a key in it is not sound"));
         }
         self.count_group(key.len())?;
-        let summaries = self.grouping.folds.iter().map(|&fold| Summary::load(fold, decoder));
-        let summaries = summaries.collect::<Result<Vec<_>>>()?;
-        self.groups.add(group, |place| summaries[place].clone());
+        let mut summaries = self.grouping.aggregation.load(decoder)?.0;
+        self.groups.add(group, |place, _, own| *own = std::mem::take(&mut summaries[place]));
+        self.count_growth(0, self.groups.heap_bytes(group))?;
         self.count_text(key.len() + self.groups.text_bytes(group))?;
         Ok(group)
     }
 
     /// Guards against a release that would compile the same query to other folds.
     fn fold_letters(&self) -> Vec<u8> {
-        let letter = |fold: &Fold| match fold {
-            Fold::Count => b'c',
-            Fold::WholeSum => b'w',
-            Fold::RealSum => b'r',
-            Fold::Spread => b's',
-            Fold::Least => b'l',
-            Fold::Greatest => b'g',
-        };
-        self.grouping.folds.iter().map(letter).collect()
+        self.grouping.aggregation.folds.iter().flat_map(|fold| fold.tag().bytes()).collect()
     }
 }
 
@@ -101,44 +93,5 @@ impl Pane {
 
     fn load(decoder: &mut Decoder) -> Result<Self> {
         Ok(Self { last: decoder.number()? as i64, is_second: decoder.number()? != 0 })
-    }
-}
-
-/// A summary begins with its count, or with one of these.
-const EMPTY: u64 = 0;
-const NUMBER: u64 = 1;
-const TEXT: u64 = 2;
-
-impl Summary {
-    fn save(&self, encoder: &mut Encoder) {
-        let mut write = |numbers: &[u64]| numbers.iter().for_each(|&number| encoder.number(number));
-        match *self {
-            Self::Empty => write(&[EMPTY]),
-            Self::Count(count) => write(&[count]),
-            Self::WholeSum { count, sum } => write(&[count, sum as u64, (sum >> 64) as u64]),
-            Self::RealSum { count, sum, lost } => write(&[count, sum.to_bits(), lost.to_bits()]),
-            Self::Spread { count, mean, squares } => write(&[count, mean.to_bits(), squares.to_bits()]),
-            Self::Number(value) => write(&[NUMBER, value as u64]),
-            Self::Text(ref text) => {
-                write(&[TEXT]);
-                encoder.values(text);
-            }
-        }
-    }
-
-    fn load(fold: Fold, decoder: &mut Decoder) -> Result<Self> {
-        let count = decoder.number()?;
-        let mut real = || decoder.number().map(f64::from_bits);
-        Ok(match fold {
-            _ if count == EMPTY => Self::Empty,
-            Fold::Count => Self::Count(count),
-            Fold::WholeSum => {
-                Self::WholeSum { count, sum: i128::from(decoder.number()?) | i128::from(decoder.number()?) << 64 }
-            }
-            Fold::RealSum => Self::RealSum { count, sum: real()?, lost: real()? },
-            Fold::Spread => Self::Spread { count, mean: real()?, squares: real()? },
-            Fold::Least | Fold::Greatest if count == NUMBER => Self::Number(decoder.number()? as i64),
-            Fold::Least | Fold::Greatest => Self::Text(decoder.values()?.into()),
-        })
     }
 }

@@ -31,7 +31,7 @@ pub fn wgsl(device: &DeviceProgram, expressions: &Expressions) -> String {
 
 /// Saves a row's summaries as record `i`, and returns its head, with its verdict in place of the tag.
 fn evaluate(device: &DeviceProgram, expressions: &Expressions) -> String {
-    let DeviceProgram { segment, input, output, summaries, .. } = device;
+    let DeviceProgram { segment, input, output, .. } = device;
     let mut wgsl = format!("fn evaluate(row: u32, i: u32) -> Head {{\n    let at = i32(row * {}u);\n", input.words);
     wgsl += &expressions.statements;
     let so_far = format!("select(input_word(at) & {SKIP_FLAG}u, {REFUSED}u, (input_word(at) & {REFUSED_FLAG}u) != 0u)");
@@ -60,15 +60,20 @@ fn evaluate(device: &DeviceProgram, expressions: &Expressions) -> String {
             let _ = writeln!(wgsl, "    r[{at}] = select(0u, {half}_word({bits}), s{id} == 0u);");
         }
     }
-    for (&(fold, at), &id) in summaries.iter().zip(&segment.outputs[output.places.len()..]) {
-        let value = match fold {
-            Fold::RealSum | Fold::Spread if segment.program.ty(id).is_float() => format!("wide_of_real(Real(v{id}))"),
-            Fold::Spread => format!("wide_of_integer(v{id})"),
-            _ => format!("v{id}"),
+    for (fold, at, operands) in device.folds() {
+        let id = operands[0];
+        let begin = format!("begin_{}", name(fold));
+        let one = match (fold, operands) {
+            (_, [_, value]) => format!("begin_row(v{id}, row, v{value}, s{value})"),
+            (Fold::RealSum | Fold::Spread, _) if segment.program.ty(id).is_float() => {
+                format!("{begin}(wide_of_real(Real(v{id})))")
+            }
+            (Fold::Spread, _) => format!("{begin}(wide_of_integer(v{id}))"),
+            _ => format!("{begin}(v{id})"),
         };
         let store = |w| format!("set_scratch(i + {}u * STRIDE, select(0u, one[{w}], s{id} == 0u));", at + w);
         let stores = list((0..summaries::words_of_one(fold)).map(store), " ");
-        let _ = writeln!(wgsl, "    {{ let one = begin_{}({value}); {stores} }}", name(fold));
+        let _ = writeln!(wgsl, "    {{ let one = {one}; {stores} }}");
     }
     match (segment.grouping.as_ref().map(|grouping| grouping.grid.axis), segment.outputs.last()) {
         (Some(Axis::Time), Some(time)) => wgsl + &format!("    return place(r, v{time});\n}}\n"),

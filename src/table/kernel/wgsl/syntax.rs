@@ -8,5 +8,5 @@ pub fn list(items: impl Iterator<Item = String>, separator: &str) -> String {
 
 /// The suffix of a fold's functions in folds.wgsl.
 pub fn name(fold: Fold) -> String {
-    format!("{fold:?}").to_lowercase().replace("sum", "_sum")
+    format!("{fold:?}").to_lowercase().replace("sum", "_sum").replace("row", "_row")
 }

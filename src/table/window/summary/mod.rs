@@ -1,31 +1,25 @@
-//! What is kept of a group's values. Summaries are only ever merged, never subtracted, so nothing drifts.
+//! What is kept of a group's values. Sums are only ever merged, never subtracted, so nothing drifts.
+
+mod fold;
+mod large;
+mod list;
+mod row;
+mod saved;
+mod scalar;
+mod sketch;
+mod tree;
+
+pub use fold::{Finalizer, Fold};
+pub use large::{Large, heap_bytes};
+pub use list::{Counting, Moments, SortedValues, ValueList};
+pub use row::PickedRow;
+pub use scalar::{Scalar, ScalarRef};
+pub use sketch::{Sketch, SketchKind};
+pub use tree::ValueTree;
 
 use crate::table::program::{Data, VALID, Vector};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Fold {
-    Count,
-    WholeSum,
-    RealSum,
-    Spread,
-    /// Of integers or text; floats are folded as their ranks.
-    Least,
-    Greatest,
-}
-
-/// How a summary becomes the value of an aggregate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Finalizer {
-    Count,
-    /// The sum or the extreme.
-    Value,
-    Mean,
-    Variance {
-        sample: bool,
-    },
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub enum Summary {
     /// Of no values, or of nulls only.
     #[default]
@@ -49,6 +43,7 @@ pub enum Summary {
     },
     Number(i64),
     Text(Box<[u8]>),
+    Large(Box<Large>),
 }
 
 /// The rounded sum, and what the rounding took from it (Knuth's TwoSum). That is NaN if the sum is not finite.
@@ -59,10 +54,34 @@ pub fn two_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - from_b)) + (b - from_b))
 }
 
+/// Merges the totals of a sliding window. Lists of values are left out, since a [`ValueTree`] has their total.
+#[inline(always)]
+pub fn merge_totals(into: &mut [Summary], from: &[Summary], folds: &[Fold]) {
+    for ((into, from), &fold) in into.iter_mut().zip(from).zip(folds) {
+        if !matches!(fold, Fold::Values) {
+            into.merge(from, fold);
+        }
+    }
+}
+
 impl Summary {
+    /// Adds a row of the fold's operands. `arrival` is its number in the input.
+    #[inline]
+    pub fn add_row(&mut self, fold: Fold, operands: &[&Vector], row: usize, arrival: u64) {
+        if !fold.picks_row() && !fold.needs_values() {
+            return self.merge(&Self::of(fold, operands[0], row), fold);
+        }
+        let Some(first) = ScalarRef::at(operands[0], row) else { return };
+        if fold.picks_row() {
+            self.offer(fold, PickedRow { rank: first, arrival, value: ScalarRef::at(operands[1], row) });
+        } else {
+            self.add_value(fold, first, 1);
+        }
+    }
+
     /// Of one value.
     #[inline]
-    pub fn of(fold: Fold, values: &Vector, row: usize) -> Self {
+    fn of(fold: Fold, values: &Vector, row: usize) -> Self {
         match (fold, &values.data) {
             _ if values.state(row) != VALID => Self::Empty,
             (Fold::Count, _) => Self::Count(1),
@@ -97,8 +116,9 @@ impl Summary {
                 *squares += added + gap * gap * share * *count as f64;
                 (*count, *mean) = (*count + more, *mean + gap * share);
             }
-            (Self::Number(own), Self::Number(rival)) if (*rival < *own) == (fold == Fold::Least) => *own = *rival,
+            (Self::Number(own), Self::Number(rival)) if (*rival < *own) == matches!(fold, Fold::Least) => *own = *rival,
             (Self::Text(own), Self::Text(rival)) if (*rival < *own) == (fold == Fold::Least) => own.clone_from(rival),
+            (Self::Large(own), Self::Large(other)) => own.merge(other, fold),
             _ => {}
         }
     }
@@ -121,6 +141,7 @@ impl Summary {
             }
             (&Self::Number(value), _, Data::Int(list)) => list.push(value),
             (Self::Text(text), _, Data::Text(texts)) => texts.push(text),
+            (Self::Large(large), _, _) => large.read(results),
             _ => results.push_null(),
         }
         Some(())
