@@ -15,7 +15,7 @@ mod vector;
 
 pub use evaluate::Evaluation;
 pub use index::Index;
-pub use number::Math;
+pub use number::{Math, unrank};
 pub use range_test::RangeTest;
 pub use selection::Selection;
 pub use text::{Pattern, PatternOptions, TextOp, TimeFormat};

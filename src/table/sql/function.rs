@@ -4,11 +4,10 @@ use std::f64::consts::PI;
 
 use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
-use super::aggregate::AGGREGATES;
 use super::{Binder, Kind, Term, nearest, text};
 use crate::Result;
-use crate::table::Type;
 use crate::table::program::{Math, Op};
+use crate::table::{Type, aggregate};
 
 const OF_ONE_FLOAT: [(&str, Math); 14] = [
     ("floor", Math::Floor),
@@ -34,7 +33,12 @@ const OTHERS: &str = "abs sign round trunc pow power atan atan2 pi degrees radia
 const CLOCKS: [&str; 2] = ["now()", "current_timestamp"];
 
 fn known_names() -> impl Iterator<Item = &'static str> {
-    OF_ONE_FLOAT.iter().map(|known| known.0).chain(OTHERS.split(' ')).chain(text::NAMES.split(' ')).chain(AGGREGATES)
+    OF_ONE_FLOAT
+        .iter()
+        .map(|known| known.0)
+        .chain(OTHERS.split(' '))
+        .chain(text::NAMES.split(' '))
+        .chain(aggregate::names())
 }
 
 impl Binder<'_> {
@@ -64,14 +68,9 @@ impl Binder<'_> {
         if function.name.0.len() == 1 && !known_names().any(|known| known == lowercase) {
             return Err(self.unknown(name));
         }
-        if list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
-            return Err(self.error_about(
-                name,
-                "for DISTINCT, add the column to `by`, and aggregate it in a second window, by `window_end AS ends` and \
-                 the other keys. Give that one no `slide`, and as its `size` the time by which this one slides, or none",
-            ));
+        if aggregate::is_aggregate(&lowercase) {
+            return self.aggregate(function);
         }
-        let is_aggregate = AGGREGATES.contains(&lowercase.as_str());
         let is_plain = function.name.0.len() == 1
             && list.clauses.is_empty()
             && function.within_group.is_empty()
@@ -79,7 +78,8 @@ impl Binder<'_> {
                 (&function.over, &function.null_treatment, &function.parameters),
                 (None, None, FunctionArguments::None)
             )
-            && (is_aggregate || function.filter.is_none());
+            && list.duplicate_treatment != Some(DuplicateTreatment::Distinct)
+            && function.filter.is_none();
         let args: Option<Vec<&Expr>> = match &list.args[..] {
             [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Some(Vec::new()),
             args => (args.iter())
@@ -91,9 +91,6 @@ impl Binder<'_> {
                 self.error_about(name, "a function takes plain arguments here: docs/tables.md says what each takes")
             );
         };
-        if is_aggregate {
-            return self.aggregate(name, &args, function.filter.as_deref());
-        }
         let terms = self.bind_all(args)?;
         self.call(name, &terms)
     }
@@ -179,10 +176,10 @@ impl Binder<'_> {
     fn unknown(&self, written: &Ident) -> crate::Error {
         let name = written.value.to_lowercase();
         let message = match nearest(&name, &known_names().collect::<Vec<_>>()) {
-            // The nearest name may be another statistic, as `mean` is to `median`.
+            // The nearest name may be another statistic, as `mod` is to `mode`.
             _ if self.aggregates.is_some() => format!(
                 "there is no function `{name}`: the aggregates are {}, and docs/tables.md lists the other functions",
-                AGGREGATES.join(", ")
+                aggregate::names().collect::<Vec<_>>().join(", ")
             ),
             Some(near) => format!("there is no function `{name}`: did you mean `{near}`?"),
             None => format!("there is no function `{name}`: docs/tables.md lists them"),

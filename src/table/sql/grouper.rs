@@ -6,7 +6,6 @@ use super::Aggregates;
 use crate::Result;
 use crate::error::error;
 use crate::table::Type;
-use crate::table::distinct::Distinct;
 use crate::table::program::{Id, Op, Program};
 use crate::table::relation::{Delay, Origin, Relation};
 use crate::table::scope::Scope;
@@ -55,13 +54,8 @@ impl Grouper {
             if key == id { input } else { after.add(Op::Unrank, &[input], before.ty(id)) }
         };
         let keys = keys.iter().zip(&grouped_by).enumerate().map(result).collect();
-        let aggregates = Aggregates {
-            program: std::mem::take(&mut before.program),
-            scope: std::mem::take(&mut before.scope),
-            folds: Distinct::default(),
-            finalizers: Distinct::default(),
-            first_input: lags.len(),
-        };
+        let aggregates =
+            Aggregates::new(std::mem::take(&mut before.program), std::mem::take(&mut before.scope), lags.len());
         Self { before, span, lag, grouped_by, lags, aggregates, after, bounds, keys }
     }
 
@@ -71,16 +65,15 @@ impl Grouper {
         if let Span::Session { .. } = span {
             return Err(error!(Pipeline, "sessions are not there yet"));
         }
-        let Aggregates { program, folds, finalizers, first_input, .. } = aggregates;
+        let (program, operands, aggregation) = aggregates.finish();
         before.program = program;
         before.check_faults()?;
         let always_gives_row = stage.is_none() && grouped_by.is_empty() && span.time().is_none();
         let keys = grouped_by.iter().map(|&key| before.ty(key).is_text()).collect();
         let mut outputs = grouped_by;
-        outputs.extend(folds.iter().map(|fold| fold.1).chain(span.time()));
-        let results = first_input + finalizers.len();
-        let folds = folds.iter().map(|fold| fold.0).collect();
-        let grouping = Grouping { stage, grid: span.grid(), keys, folds, finalizers: finalizers.to_vec(), max_groups };
+        outputs.extend(operands.into_iter().chain(span.time()));
+        let results = lags.len() + aggregation.readings.len();
+        let grouping = Grouping { stage, grid: span.grid(), keys, aggregation, max_groups };
 
         let operands = outputs.len();
         let sides = vec![before.into_branch(outputs, operands)];

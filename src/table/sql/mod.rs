@@ -15,7 +15,8 @@ mod statement;
 mod text;
 mod time;
 
-pub use aggregate::Aggregates;
+pub use aggregate::{Aggregates, Call, Order};
+pub use coerce::Term;
 pub use grouper::Grouper;
 pub use statement::{parse, plan};
 
@@ -26,7 +27,7 @@ use super::Type;
 use super::program::{Id, Op, Program};
 use super::scope::{Scope, nearest};
 use crate::{Error, Result};
-use coerce::{Kind, Term};
+use coerce::Kind;
 use parsing::Text;
 
 /// Binds one piece of SQL.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::Spanned;
 use sqlparser::dialect::DuckDbDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
@@ -78,7 +79,7 @@ impl Text {
         if self.is_statement {
             mark_as_of(&mut tokens).map_err(|(span, message)| self.error_in(span, message))?;
         }
-        let mut parser = parser.with_tokens_with_locations(tokens);
+        let mut parser = parser.with_tokens_with_locations(with_tests_as_arguments(tokens));
         let parsed = rule(&mut parser).map_err(|cause| self.syntax_error(cause))?;
         while self.is_statement && parser.consume_token(&Token::SemiColon) {}
         let rest = parser.peek_token();
@@ -153,6 +154,22 @@ impl Text {
             error
         }
     }
+}
+
+/// The parser would take `f(a = 1)` for an argument whose name is `a`. It reads `==` as a test anywhere.
+fn with_tests_as_arguments(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut began_argument = [false; 2];
+    for TokenWithSpan { token, .. } in tokens.iter_mut().filter(|own| !matches!(own.token, Token::Whitespace(_))) {
+        if *token == Token::Eq && began_argument[0] {
+            *token = Token::DoubleEq;
+        }
+        let begins = match token {
+            Token::Word(word) => matches!(word.keyword, Keyword::DISTINCT | Keyword::ALL),
+            token => matches!(token, Token::LParen | Token::Comma),
+        };
+        began_argument = [began_argument[1], begins];
+    }
+    tokens
 }
 
 /// Snapshots keep this, so that of quoted text does not go by the parser's own way to show it.

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::event::{BadRow, Event, Sink};
 use super::host::Host;
+use super::partials;
 use super::pending::{PendingSlot, Refusal};
 use crate::Result;
 use crate::table::compile::{Compiled, SourcePlan, Target};
-use crate::table::kernel::packing::{RESULT, TAG_MASK, TAG_SHIFT, UNMATCHED, read_wide};
-use crate::table::program::{Data, Evaluation, FIRST_FAULT, Op, Selection, State, VALID, Vector};
-use crate::table::window::{Axis, Pane, Summary};
+use crate::table::kernel::packing::{RESULT, TAG_MASK, TAG_SHIFT, UNMATCHED};
+use crate::table::program::{Evaluation, FIRST_FAULT, Op, Selection, State, Vector};
 use crate::table::{Batch, Column, Value};
 
 /// Serves one slot of one kernel.
@@ -52,27 +52,6 @@ impl Collector<'_> {
         }
     }
 
-    /// The columns at the front of these records, with their texts in place of codes.
-    fn returned(&self, slot: &PendingSlot, records: &[&[u32]]) -> Vec<Vector> {
-        let Compiled { kernel, segment, .. } = self.compiled;
-        let fixed = &kernel.constants.texts;
-        let columns = kernel.device.output.places.iter().zip(&kernel.returned).map(|(place, &id)| {
-            let mut vector = place.read(records.iter().copied());
-            if segment.program.ty(id).is_text() {
-                let texts = vector.ints().iter().enumerate().map(|(row, &code)| {
-                    match (code as usize).checked_sub(fixed.len()) {
-                        _ if vector.state(row) != VALID => &[][..],
-                        Some(own) => slot.texts.coded.get(own),
-                        None => fixed.get(code as usize),
-                    }
-                });
-                vector.data = Data::Text(texts.collect());
-            }
-            vector
-        });
-        columns.collect()
-    }
-
     /// With no grouping: completes the rows that the kernel kept with the columns that it never saw.
     fn assemble(
         &mut self,
@@ -90,7 +69,7 @@ impl Collector<'_> {
         };
         let computed: Vec<_> = segment.outputs.iter().copied().filter(|&id| copied(id).is_none()).collect();
         let mut evaluation = Evaluation::new(&segment.program, kept.len());
-        (compiled.kernel.returned.iter().zip(self.returned(slot, records)))
+        (compiled.kernel.returned.iter().zip(partials::columns(compiled, slot, records)))
             .for_each(|(&id, vector)| evaluation.set(id, vector));
         evaluation.run(&computed, |column| Vector::of(&columns[column], slot.rows.start, &kept));
 
@@ -127,27 +106,9 @@ impl Collector<'_> {
     /// With a grouping: adds the partials to their groups.
     fn merge(&mut self, slot: &PendingSlot, records: &[&[u32]], failures: Vec<Failure>, sink: Sink) -> Result<()> {
         let compiled = self.compiled;
-        let keys = self.returned(slot, records);
-        let device = &compiled.kernel.device;
-        let keys = keys.iter().collect::<Vec<_>>();
-        let doubles = self.doubles;
-        let folded = compiled.kernel.returned[keys.len()..].iter();
-        let sorted: Vec<_> = folded.map(|id| slot.texts.sorted.get(id)).collect();
         let windows = self.host.windows_at(compiled.target).expect("a kernel groups only for windows");
         let rows_before = windows.rows;
-        let has_panes = windows.axis() != Axis::Whole;
-        let panes = records.iter().map(|record| {
-            let last = if has_panes { read_wide(&record[device.output.spare_at..]) as i64 } else { 0 };
-            Pane { last, is_second: !has_panes || record[device.output.flags_at] & 1 == 1 }
-        });
-        windows.rows += records.iter().map(|record| i64::from(record[0])).sum::<i64>();
-        windows.add(&keys, panes, |row, place| {
-            let (fold, at) = device.summaries[place];
-            match (fold.read(&records[row][at..], doubles), sorted[place]) {
-                (Summary::Number(order), Some(texts)) => Summary::Text(texts.get(order as usize).into()),
-                (summary, _) => summary,
-            }
-        })?;
+        partials::add(compiled, slot, records, self.doubles, windows)?;
 
         // Rows after a bad one are in no window that had ended before it, so they can be merged first.
         let rows_after = windows.rows;

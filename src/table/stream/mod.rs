@@ -10,6 +10,7 @@ mod host;
 mod jumps;
 mod loader;
 mod packer;
+mod partials;
 mod pending;
 mod reference;
 mod senders;

@@ -38,5 +38,5 @@ impl Stream {
 }
 
 fn aggregates(step: &PlannedStep) -> impl PartialEq {
-    step.plan.grouping().map(|grouping| (&grouping.folds, &grouping.finalizers))
+    step.plan.grouping().map(|grouping| grouping.aggregation.layout())
 }

@@ -77,9 +77,7 @@ fn mistakes_in_stages() {
     refused(query().window(Window::whole().slide_rows(1)), "`slide` needs a `size`");
     refused(query().window(Window::whole().select(["value"])), "add it to `by`, or aggregate it");
     refused(query().window(Window::whole().select(["sum(max(value))"])), "not inside another aggregate");
-    refused(query().window(Window::whole().select(["count(DISTINCT name)"])), "second window");
-    refused(query().window(Window::whole().select(["median(value)"])), "no function `median`: the aggregates are");
-    refused(query().window(Window::whole().select(["quantile(value, 0.5) + 1"])), "no function `quantile`");
+    refused(query().window(Window::whole().select(["mode(value)"])), "no function `mode`: the aggregates are");
     refused(query().window(Window::rows(5).offset(Duration::from_secs(1))), "`offset` is for windows of time");
     refused(query().valid("name"), "must be true or false");
     refused(query().filter("ts < now()"), "only the input's `valid` can use `now()`");

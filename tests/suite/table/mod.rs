@@ -1,5 +1,6 @@
 //! Queries over rows, held against naive definitions that share no code with the engine.
 
+mod aggregates;
 #[cfg(feature = "arrow")]
 mod arrow;
 mod clock;

@@ -49,7 +49,7 @@ fn stages_follow_a_window(backend: Backend) {
 }
 
 #[test]
-fn the_advice_for_distinct_holds_for_windows_that_slide() {
+fn a_second_window_can_count_the_keys_of_one_that_slides() {
     let rows = events(0..6, |time| time / 2, |_| 0.0);
     let query = over(&rows)
         .window(Window::time(seconds(4)).slide(seconds(2)).by(["key"]).select(["count(*)"]))

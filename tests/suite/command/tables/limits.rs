@@ -86,7 +86,11 @@ fn long_keys_and_texts_beyond_the_memory_at_hand() {
     let rest = gzip("x".repeat(100_000) + "\n");
     let rows = (0..7000).flat_map(|key| [gzip(format!("{key},{key}")), rest.clone()]);
     let input = [gzip("n,text\n")].into_iter().chain(rows).collect::<Vec<_>>().concat();
-    for stage in ["by = ['text']\nselect = ['count(*)']", "by = ['n']\nselect = ['max(text)']"] {
+    for stage in [
+        "by = ['text']\nselect = ['count(*)']",
+        "by = ['n']\nselect = ['max(text)']",
+        "select = ['count(DISTINCT text)']",
+    ] {
         let workdir = reading("n = 'i32', text = 'string'", &format!("[[stage]]\nop = 'window'\n{stage}"));
         let output = workdir.write("in.csv", &input).capped(700, &format!("{RUN} -i in.csv --lanes 1"));
         expect(output, 1, &["pairs of key and pane are open", "no memory"]);
