@@ -28,10 +28,13 @@ pub enum Stop {
 
 /// Gives each format a gathering loop of its own, with its methods inlined, behind one dynamic call.
 pub trait Gather: Records {
-    fn gather(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> Result<Stop>;
-}
+    /// Moves past good rows whose values are at hand as columns, and returns how many. Their places follow each other.
+    /// It adds to the gatherer's columns and bytes, and stops before a row that would reach its limit on bytes.
+    #[inline(always)]
+    fn take_run(&mut self, _: &mut Gatherer, _: ChunkLimits) -> usize {
+        0
+    }
 
-impl<R: Records> Gather for R {
     fn gather(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> Result<Stop> {
         gatherer.gather(self, limits)
     }
@@ -121,7 +124,7 @@ impl Gatherer {
     }
 
     #[inline(always)]
-    pub fn gather<R: Records + ?Sized>(&mut self, records: &mut R, limits: ChunkLimits) -> Result<Stop> {
+    pub fn gather<R: Gather + ?Sized>(&mut self, records: &mut R, limits: ChunkLimits) -> Result<Stop> {
         let first_deadline = self.patience.map(|patience| Instant::now() + patience);
         let mut deadline = None;
         let mut next_place = 0;

@@ -9,6 +9,7 @@ use super::ReadOptions;
 use super::buffer::{Buffer, LONGEST_WAIT};
 use super::cell::Cell;
 use super::csv::Csv;
+use super::gather::Gather;
 use super::header::{Expected, Outcome, Search};
 use super::input::UTF8_MARK;
 use super::jsonl::Jsonl;
@@ -109,6 +110,8 @@ macro_rules! current {
         }
     };
 }
+
+impl Gather for Messages {}
 
 impl Records for Messages {
     fn columns(&self) -> Vec<(String, Option<Type>)> {

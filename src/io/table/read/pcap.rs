@@ -7,6 +7,7 @@ use pcap_parser::{Block, Linktype, PcapError, PcapHeader};
 
 use super::buffer::Buffer;
 use super::cell::Cell;
+use super::gather::Gather;
 use super::packet::{Packet, slicer};
 use super::records::{Records, Step};
 use super::{ReadOptions, names};
@@ -195,6 +196,8 @@ impl Capture {
         Ok(Self { buffer, container: Container::Unknown, fields, frame, packet, packets: 0, unknown_link: None })
     }
 }
+
+impl Gather for Capture {}
 
 impl Records for Capture {
     fn columns(&self) -> Vec<(String, Option<Type>)> {

@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
+use super::ReadOptions;
 use super::cell::Cell;
-use super::gather::Gatherer;
-use super::{ChunkLimits, ReadOptions};
 use crate::error::error;
 use crate::io::interrupt;
 use crate::io::limits::files::MAX_ROW_BYTES;
@@ -57,13 +56,6 @@ pub trait Records {
 
     /// Moves to the next row. A pipe is not waited for beyond the deadline.
     fn advance(&mut self, deadline: Option<Instant>) -> Result<Step>;
-
-    /// Moves past good rows whose values are at hand as columns, and returns how many. Their places follow each other.
-    /// It adds to the gatherer's columns and bytes, and stops before a row that would reach its limit on bytes.
-    #[inline(always)]
-    fn take_run(&mut self, _: &mut Gatherer, _: ChunkLimits) -> usize {
-        0
-    }
 
     fn cell(&self, field: usize) -> Cell<'_>;
 

@@ -21,7 +21,7 @@ use arrow_array::RecordBatch;
 
 use super::blocks::Parsing;
 use super::cell::Cell;
-use super::gather::{Gatherer, counted_bytes};
+use super::gather::{Gather, Gatherer, counted_bytes};
 use super::input::Input;
 use super::records::{Records, Step, bad_bookmark};
 use super::{ChunkLimits, ReadOptions};
@@ -168,6 +168,30 @@ fn with_times(mut choice: Choice, source: &Source) -> Choice {
     choice
 }
 
+impl Gather for Batches {
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.parsing.uses_blocks() {
+            return 0;
+        }
+        self.fill(false);
+        let row_bytes = counted_bytes(self.arrays.row_bytes, &gatherer.fields);
+        let room = (limits.rows - gatherer.rows).min((gatherer.byte_limit - gatherer.bytes - 1) / row_bytes);
+        let wanted = room.min(self.arrays.rows - self.given).min(self.longest_run);
+        if wanted == 0 {
+            return 0;
+        }
+        if gatherer.rows == 0 && self.total_rows.is_some() {
+            gatherer.columns.iter_mut().for_each(|column| column.reserve(room));
+        }
+        let readers = self.places.iter().map(|place| place.map(|place| &self.arrays.readers[place]));
+        let taken = run::take(readers, self.given..self.given + wanted, gatherer);
+        self.longest_run = if taken < wanted { SHORTEST_RUN } else { self.longest_run.saturating_mul(2) };
+        gatherer.bytes += taken * row_bytes;
+        self.pass(taken);
+        taken
+    }
+}
+
 impl Records for Batches {
     fn columns(&self) -> Vec<(String, Option<Type>)> {
         self.choice.fields.iter().map(|field| (field.name.clone(), Some(field.ty))).collect()
@@ -198,28 +222,6 @@ impl Records for Batches {
         }
         self.pass(1);
         Ok(Step::Row)
-    }
-
-    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
-        if !self.parsing.uses_blocks() {
-            return 0;
-        }
-        self.fill(false);
-        let row_bytes = counted_bytes(self.arrays.row_bytes, &gatherer.fields);
-        let room = (limits.rows - gatherer.rows).min((gatherer.byte_limit - gatherer.bytes - 1) / row_bytes);
-        let wanted = room.min(self.arrays.rows - self.given).min(self.longest_run);
-        if wanted == 0 {
-            return 0;
-        }
-        if gatherer.rows == 0 && self.total_rows.is_some() {
-            gatherer.columns.iter_mut().for_each(|column| column.reserve(room));
-        }
-        let readers = self.places.iter().map(|place| place.map(|place| &self.arrays.readers[place]));
-        let taken = run::take(readers, self.given..self.given + wanted, gatherer);
-        self.longest_run = if taken < wanted { SHORTEST_RUN } else { self.longest_run.saturating_mul(2) };
-        gatherer.bytes += taken * row_bytes;
-        self.pass(taken);
-        taken
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::buffer::Buffer;
 use super::cell::{Cell, FieldSpec};
-use super::gather::Gatherer;
+use super::gather::{Gather, Gatherer};
 use super::header::{self, Expected, Header, Line, Preamble, Search, Style};
 use super::input::UTF8_MARK;
 use super::records::{Records, Step, bad_bookmark, too_long};
@@ -219,6 +219,26 @@ impl Csv {
     }
 }
 
+impl Gather for Csv {
+    #[inline(always)]
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.buffer.is_in_blocks() || self.clean_width == 0 {
+            return 0;
+        }
+        let layout = || {
+            let places = self.places.clone();
+            let filter = self.filter.clone();
+            Box::new(PlainRows { dialect: self.header.dialect, width: self.clean_width, places, filter }) as _
+        };
+        let rows = self.buffer.take_plain_rows(self.new_headers, layout, gatherer, limits);
+        if rows > 0 {
+            self.lines += rows as u64;
+            self.line = self.lines;
+        }
+        rows
+    }
+}
+
 impl Records for Csv {
     fn columns(&self) -> Vec<(String, Option<Type>)> {
         self.expected.fields.iter().map(|field| (field.name.clone(), None)).collect()
@@ -240,24 +260,6 @@ impl Records for Csv {
                 return Ok(step);
             }
         }
-    }
-
-    #[inline(always)]
-    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
-        if !self.buffer.is_in_blocks() || self.clean_width == 0 {
-            return 0;
-        }
-        let layout = || {
-            let places = self.places.clone();
-            let filter = self.filter.clone();
-            Box::new(PlainRows { dialect: self.header.dialect, width: self.clean_width, places, filter }) as _
-        };
-        let rows = self.buffer.take_plain_rows(self.new_headers, layout, gatherer, limits);
-        if rows > 0 {
-            self.lines += rows as u64;
-            self.line = self.lines;
-        }
-        rows
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use encoding_rs::Encoding;
 
 use super::buffer::Buffer;
 use super::cell::{Cell, NOT_UTF8};
-use super::gather::Gatherer;
+use super::gather::{Gather, Gatherer};
 use super::input::Input;
 use super::records::{Nesting, Records, Step, bad_bookmark, too_long};
 use super::{ChunkLimits, ReadOptions};
@@ -22,6 +22,7 @@ use crate::io::Origin;
 use crate::io::limits::files::{LOOKAHEAD_ROWS, MAX_ROW_BYTES};
 use crate::table::Type;
 use object::{HAS_EXACT, LEFT_SIMILAR, MET, Object, TOOK_SIMILAR};
+use plain::PlainObjects;
 
 pub struct Jsonl {
     pub buffer: Buffer,
@@ -146,6 +147,21 @@ fn quote_non_finite(line: &str) -> String {
     quoted
 }
 
+impl Gather for Jsonl {
+    #[inline]
+    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        if !self.buffer.is_in_blocks() || !self.has_rows {
+            return 0;
+        }
+        let is_searched = self.unsearched.is_none();
+        let layout = || Box::new(PlainObjects::of(&self.object, is_searched)) as _;
+        let version = self.object.version() + u64::from(is_searched);
+        let rows = self.buffer.take_plain_rows(version, layout, gatherer, limits);
+        self.line += rows as u64;
+        rows
+    }
+}
+
 impl Records for Jsonl {
     fn columns(&self) -> Vec<(String, Option<Type>)> {
         self.object.names.iter().map(|name| (name.clone(), None)).collect()
@@ -200,19 +216,6 @@ impl Records for Jsonl {
             }
             return Ok(Step::Row);
         }
-    }
-
-    #[inline]
-    fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
-        if !self.buffer.is_in_blocks() || !self.has_rows {
-            return 0;
-        }
-        let is_searched = self.unsearched.is_none();
-        let layout = || Box::new(self.object.plain_objects(is_searched)) as _;
-        let version = self.object.version() + u64::from(is_searched);
-        let rows = self.buffer.take_plain_rows(version, layout, gatherer, limits);
-        self.line += rows as u64;
-        rows
     }
 
     #[inline]

@@ -10,7 +10,6 @@ use serde_json::value::RawValue;
 
 use super::discovery::Discovery;
 use super::paths::Paths;
-use super::plain::{PlainObjects, Role};
 use crate::io::limits::files::MAX_JSON_KEYS;
 use crate::io::table::read::cell::Cell;
 use crate::io::table::read::names;
@@ -26,8 +25,8 @@ pub const TOOK_SIMILAR: u8 = 4;
 pub const LEFT_SIMILAR: u8 = 8;
 
 /// Of a line's keys for one field, the one of least rank counts. An exact one's rank is the number of objects around it.
-type Rank = u8;
-const FLAT: Rank = 0;
+pub type Rank = u8;
+pub const FLAT: Rank = 0;
 const SIMILAR: Rank = Rank::MAX;
 
 #[derive(Clone, PartialEq)]
@@ -72,11 +71,11 @@ pub fn has_escapes(json: &str) -> bool {
 pub struct Object {
     pub names: Vec<String>,
     index: names::Index,
-    paths: Paths,
+    pub paths: Paths,
     /// Present if every key becomes a field, because none were declared.
     pub discovery: Option<Discovery>,
     /// The field that each outermost key met so far stands for.
-    keys: HashMap<Box<str>, Option<(usize, Rank)>>,
+    pub keys: HashMap<Box<str>, Option<(usize, Rank)>>,
     slots: Vec<(FieldValue<Range<usize>>, Rank)>,
     /// The keys that lead to the member that is being read, joined by dots.
     path: String,
@@ -141,22 +140,6 @@ impl Object {
     /// A key that resembles this field's name.
     pub fn similar_key(&self, field: usize) -> Option<&str> {
         self.keys.iter().filter(|(_, meaning)| **meaning == Some((field, SIMILAR))).map(|(key, _)| &**key).min()
-    }
-
-    /// What a line may have without teaching anything. `is_searched` says that no exact key will be looked for.
-    pub fn plain_objects(&self, is_searched: bool) -> PlainObjects {
-        let has_exact: Vec<bool> = self.seen.iter().map(|seen| seen & HAS_EXACT != 0).collect();
-        let role = |(field, rank): (usize, Rank)| match rank {
-            FLAT => has_exact[field].then_some(Role::Value(field)),
-            _ if self.seen[field] & LEFT_SIMILAR != 0 => Some(Role::Unused),
-            _ if has_exact[field] => Some(Role::Beside(field)),
-            _ => (is_searched && self.seen[field] & TOOK_SIMILAR != 0).then_some(Role::Value(field)),
-        };
-        let keys = self
-            .keys
-            .iter()
-            .filter_map(|(key, meaning)| Some((key.clone(), meaning.map_or(Some(Role::Unused), role)?)));
-        PlainObjects { keys: keys.collect(), paths: self.paths.clone(), has_exact }
     }
 
     /// A number that grows with all that is learned about the keys.

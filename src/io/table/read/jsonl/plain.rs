@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 use serde_json::value::RawValue;
 
-use super::object::{FieldValue, has_escapes};
+use super::object::{FLAT, FieldValue, HAS_EXACT, LEFT_SIMILAR, Object, Rank, TOOK_SIMILAR, has_escapes};
 use super::paths::Paths;
 use crate::io::table::read::blocks::{Conversion, Layout};
 use crate::io::table::read::cell::Cell;
@@ -21,7 +21,7 @@ const OUTERMOST: usize = 0;
 
 /// What a key is for.
 #[derive(Clone, Copy)]
-pub enum Role {
+enum Role {
     Unused,
     Value(usize),
     /// It resembles the name of this field, and is of no interest as long as the line has the exact key too.
@@ -30,10 +30,26 @@ pub enum Role {
 
 pub struct PlainObjects {
     /// Each outermost key that a plain line may have.
-    pub keys: HashMap<Box<str>, Role>,
-    pub paths: Paths,
+    keys: HashMap<Box<str>, Role>,
+    paths: Paths,
     /// For each field, whether its exact key or path has been seen.
-    pub has_exact: Vec<bool>,
+    has_exact: Vec<bool>,
+}
+
+impl PlainObjects {
+    /// What a line may have without teaching the object anything. `is_searched` says that no exact key will be looked for.
+    pub fn of(object: &Object, is_searched: bool) -> Self {
+        let has_exact: Vec<bool> = object.seen.iter().map(|seen| seen & HAS_EXACT != 0).collect();
+        let role = |(field, rank): (usize, Rank)| match rank {
+            FLAT => has_exact[field].then_some(Role::Value(field)),
+            _ if object.seen[field] & LEFT_SIMILAR != 0 => Some(Role::Unused),
+            _ if has_exact[field] => Some(Role::Beside(field)),
+            _ => (is_searched && object.seen[field] & TOOK_SIMILAR != 0).then_some(Role::Value(field)),
+        };
+        let keys = object.keys.iter();
+        let keys = keys.filter_map(|(key, meaning)| Some((key.clone(), meaning.map_or(Some(Role::Unused), role)?)));
+        Self { keys: keys.collect(), paths: object.paths.clone(), has_exact }
+    }
 }
 
 impl Layout for PlainObjects {
