@@ -9,6 +9,8 @@ use crate::table::program::{Selection, VALID, Vector};
 
 /// Clearing a list with this many places for each row still costs less than hashing does.
 const PLACES_PER_ROW: usize = 16;
+/// With this many rows for each place in the list, new groups are so rare that a branch on them is predicted well.
+const ROWS_PER_PLACE: usize = 8;
 
 pub struct Numbering {
     codes: Vec<u64>,
@@ -19,6 +21,8 @@ pub struct Numbering {
 pub struct Numbered {
     pub groups: Vec<u32>,
     pub firsts: Selection,
+    /// How many rows each group has.
+    pub sizes: Vec<u32>,
 }
 
 impl Numbering {
@@ -55,6 +59,33 @@ impl Numbering {
     }
 
     pub fn finish(&self) -> Numbered {
+        let places = 1usize.checked_shl(self.bits);
+        let (groups, firsts) = match places.filter(|&places| places <= self.codes.len() / ROWS_PER_PLACE) {
+            Some(places) => self.number_few(places),
+            None => self.number_many(places),
+        };
+        let mut sizes = vec![0; firsts.len()];
+        groups.iter().for_each(|&group| sizes[group as usize] += 1);
+        Numbered { groups, firsts: Selection::Listed(firsts), sizes }
+    }
+
+    /// Each row's group, and each group's first row.
+    fn number_few(&self, places: usize) -> (Vec<u32>, Vec<u32>) {
+        const UNKNOWN: u32 = u32::MAX;
+        let mut known = vec![UNKNOWN; places];
+        let mut firsts = Vec::with_capacity(places);
+        let groups = self.codes.iter().enumerate().map(|(row, &code)| {
+            let group = &mut known[code as usize];
+            if *group == UNKNOWN {
+                *group = firsts.len() as u32;
+                firsts.push(row as u32);
+            }
+            *group
+        });
+        (groups.collect(), firsts)
+    }
+
+    fn number_many(&self, places: Option<usize>) -> (Vec<u32>, Vec<u32>) {
         let rows = self.codes.len();
         let mut groups = vec![0; rows];
         let mut firsts = vec![0; rows];
@@ -68,7 +99,7 @@ impl Numbering {
             groups[row] = *known - 1;
         };
         let codes = self.codes.iter().enumerate();
-        match 1usize.checked_shl(self.bits).filter(|&places| places <= PLACES_PER_ROW * rows) {
+        match places.filter(|&places| places <= PLACES_PER_ROW * rows) {
             Some(places) => {
                 let mut known = vec![0; places];
                 codes.for_each(|(row, &code)| number(row, &mut known[code as usize]));
@@ -79,7 +110,7 @@ impl Numbering {
             }
         }
         firsts.truncate(count as usize);
-        Numbered { groups, firsts: Selection::Listed(firsts) }
+        (groups, firsts)
     }
 }
 
@@ -101,7 +132,7 @@ mod tests {
     fn rows_share_a_number_exactly_when_their_keys_are_equal() {
         for seed in 0..2000 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let rows = rng.usize(..40);
+            let rows = rng.usize(..80);
             let mut column = |_| {
                 let centre = rng.choice([0, 1024, i64::MAX, rng.clone().i64(..)]).unwrap();
                 let step = 1i64 << rng.choice([0, 0, 1, 20, 31, 62, 63]).unwrap();
@@ -110,10 +141,11 @@ mod tests {
             let (columns, mut numbering): (Vec<_>, _) =
                 ((0..seed % 5).map(&mut column).collect(), Numbering::new(rows));
             columns.iter().for_each(|values| numbering.add(values));
-            let Numbered { groups, firsts } = numbering.finish();
+            let Numbered { groups, firsts, sizes } = numbering.finish();
             for (row, &group) in groups.iter().enumerate() {
                 let first = (0..rows).find(|&other| columns.iter().all(|values| values[other] == values[row]));
                 assert_eq!(Some(firsts.row(group as usize)), first, "seed {seed}");
+                assert_eq!(sizes[group as usize] as usize, groups.iter().filter(|&&other| other == group).count());
             }
         }
     }

@@ -2,8 +2,11 @@
 //!
 //! The first word counts the values. All zeros is the summary of none.
 
+use std::borrow::Cow;
+
+use super::numbering::Numbered;
 use super::packing::{read_wide, write_wide};
-use crate::table::program::{Data, Selection, VALID, Vector};
+use crate::table::program::{Data, Selection, State, VALID, Vector};
 use crate::table::window::{Fold, Summary, two_sum};
 
 /// Set beside a picked row's place if its value is null.
@@ -59,76 +62,112 @@ impl Fold {
         }
     }
 
-    /// The definition: folds each row's value into the summary that starts at the word that goes with it.
-    /// `kept` has the rows' places in their slot.
-    pub fn apply(
+    /// The definition: folds each row's value into the summary of its group. `summaries` has the words of each group's,
+    /// which are zero. `kept` has the rows' places in their slot.
+    pub fn apply<'a>(
         self,
         operands: &[&Vector],
         kept: &Selection,
-        starts: impl Iterator<Item = usize>,
-        records: &mut [u32],
+        numbered: &Numbered,
+        summaries: impl Iterator<Item = &'a mut [u32]>,
     ) {
         let values = operands[0];
-        let add =
-            |words: &mut [u32], value: f64| write_wide(words, (f64::from_bits(read_wide(words)) + value).to_bits());
-        let (ints, floats) = match &values.data {
-            Data::Int(ints) => (&ints[..], &[][..]),
-            _ => (&[][..], values.floats()),
+        let folding = Folding { numbered, states: &values.states };
+        let counts = folding.counts();
+        let summaries = summaries.zip(counts.iter()).map(|(words, &count)| {
+            words[0] = count;
+            (count > 0).then(|| &mut words[1..])
+        });
+        let ints = || values.ints().iter().copied();
+        let write_int = |words: &mut [u32], value: i64| write_wide(words, value as u64);
+        let write_pick = |words: &mut [u32], picked: Option<(usize, i64)>| {
+            let (row, rank) = picked.expect("the group has a value");
+            write_int(words, rank);
+            words[2] = kept.row(row) as u32 | if operands[1].state(row) == VALID { 0 } else { NULL_VALUE };
+            write_int(&mut words[3..], operands[1].ints()[row]);
         };
-        let states = &values.states[..];
-        let rows = starts.enumerate().filter(move |&(row, _)| states.get(row).is_none_or(|&state| state == VALID));
+        let pick = |wins: fn(i64, i64) -> bool| {
+            folding.fold(ints().enumerate(), None, |held: Option<(usize, i64)>, (row, rank)| {
+                held.filter(|&(_, held)| !wins(rank, held)).or(Some((row, rank)))
+            })
+        };
         match self {
-            Self::Count => each(rows, records, |_, _| ()),
-            Self::WholeSum => each(rows, records, |row, words| {
-                let value = ints[row];
-                let (low, carried) = read_wide(&words[1..]).overflowing_add(value as u64);
-                write_wide(&mut words[1..], low);
-                words[3] = words[3].wrapping_add((value >> 63) as u32).wrapping_add(carried.into());
-            }),
-            Self::RealSum => each(rows, records, |row, words| {
-                let words = &mut words[..5];
-                let (sum, error) = two_sum(f64::from_bits(read_wide(&words[1..])), floats[row]);
-                write_wide(&mut words[1..], sum.to_bits());
-                add(&mut words[3..], error);
-            }),
-            Self::Spread => each(rows, records, |row, words| {
-                let value = ints.get(row).map_or_else(|| floats[row], |&value| value as f64);
-                if words[0] == 0 {
-                    write_wide(&mut words[1..], value.to_bits());
-                }
-                let distance = value - f64::from_bits(read_wide(&words[1..]));
-                add(&mut words[3..], distance);
-                add(&mut words[5..], distance * distance);
-            }),
-            Self::Least | Self::Greatest => each(rows, records, |row, words| {
-                let value = ints[row];
-                if words[0] == 0 || (value < read_wide(&words[1..]) as i64) == matches!(self, Self::Least) {
-                    write_wide(&mut words[1..], value as u64);
-                }
-            }),
-            Self::LeastRow | Self::GreatestRow | Self::LastRow => each(rows, records, |row, words| {
-                let held = read_wide(&words[1..]) as i64;
-                let wins = match self {
-                    Self::LeastRow => ints[row] < held,
-                    Self::GreatestRow => ints[row] > held,
-                    _ => true,
+            Self::Count => summaries.for_each(drop),
+            Self::WholeSum => {
+                let sums = folding.fold(ints(), 0, |sum, value| sum + i128::from(value));
+                write(summaries, sums, |words, sum| {
+                    write_wide(words, sum as u64);
+                    words[2] = (sum >> 64) as u32;
+                });
+            }
+            Self::RealSum => {
+                let sums = folding.fold(values.floats().iter(), [0.0; 2], |[sum, lost], &value| {
+                    let (sum, error) = two_sum(sum, value);
+                    [sum, lost + error]
+                });
+                write(summaries, sums, write_reals);
+            }
+            Self::Spread => {
+                let add = |spread: Option<[f64; 3]>, value: f64| {
+                    let [first, distances, squares] = spread.unwrap_or([value, 0.0, 0.0]);
+                    let distance = value - first;
+                    Some([first, distances + distance, squares + distance * distance])
                 };
-                if words[0] == 0 || wins {
-                    write_wide(&mut words[1..], ints[row] as u64);
-                    words[3] = kept.row(row) as u32 | if operands[1].state(row) == VALID { 0 } else { NULL_VALUE };
-                    write_wide(&mut words[4..], operands[1].ints()[row] as u64);
-                }
-            }),
+                let spreads = match &values.data {
+                    Data::Int(_) => folding.fold(ints().map(|value| value as f64), None, add),
+                    _ => folding.fold(values.floats().iter().copied(), None, add),
+                };
+                write(summaries, spreads, |words, spread| write_reals(words, spread.unwrap_or_default()));
+            }
+            Self::Least => write(summaries, folding.fold(ints(), i64::MAX, i64::min), write_int),
+            Self::Greatest => write(summaries, folding.fold(ints(), i64::MIN, i64::max), write_int),
+            Self::LeastRow => write(summaries, pick(|rank, held| rank < held), write_pick),
+            Self::GreatestRow => write(summaries, pick(|rank, held| rank > held), write_pick),
+            Self::LastRow => write(summaries, pick(|_, _| true), write_pick),
             Self::Values | Self::Sketch(_) => unreachable!("its operand is a key"),
         }
     }
 }
 
-#[inline(always)]
-fn each(rows: impl Iterator<Item = (usize, usize)>, records: &mut [u32], fold: impl Fn(usize, &mut [u32])) {
-    for (row, at) in rows {
-        let words = &mut records[at..];
-        fold(row, words);
-        words[0] += 1;
+/// Folds into a plain list with an item for each group, which is far quicker than folding into the records.
+struct Folding<'a> {
+    numbered: &'a Numbered,
+    states: &'a [State],
+}
+
+impl Folding<'_> {
+    /// Passes over the values that are not valid.
+    #[inline(always)]
+    fn fold<T, S: Copy>(&self, values: impl Iterator<Item = T>, empty: S, add: impl Fn(S, T) -> S) -> Vec<S> {
+        let mut all = vec![empty; self.numbered.sizes.len()];
+        let rows = self.numbered.groups.iter().zip(values);
+        let add_row = |(&group, value): (&u32, T)| {
+            let own = &mut all[group as usize];
+            *own = add(*own, value);
+        };
+        if self.states.is_empty() {
+            rows.for_each(add_row);
+        } else {
+            let is_valid = |row: usize| self.states.get(row).is_none_or(|&state| state == VALID);
+            rows.enumerate().filter_map(|(row, item)| is_valid(row).then_some(item)).for_each(add_row);
+        }
+        all
     }
+
+    /// How many valid values each group has.
+    fn counts(&self) -> Cow<'_, [u32]> {
+        if self.states.is_empty() {
+            return Cow::Borrowed(&self.numbered.sizes);
+        }
+        self.fold(std::iter::repeat(1), 0, |count, one| count + one).into()
+    }
+}
+
+/// A group with no value has no words to write.
+fn write<'a, S>(summaries: impl Iterator<Item = Option<&'a mut [u32]>>, folded: Vec<S>, put: impl Fn(&mut [u32], S)) {
+    summaries.zip(folded).filter_map(|(words, own)| Some((words?, own))).for_each(|(words, own)| put(words, own));
+}
+
+fn write_reals<const COUNT: usize>(words: &mut [u32], reals: [f64; COUNT]) {
+    words.chunks_exact_mut(2).zip(reals).for_each(|(words, real)| write_wide(words, real.to_bits()));
 }

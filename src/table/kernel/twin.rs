@@ -6,7 +6,7 @@ use super::numbering::{Numbered, Numbering};
 use super::packing::{REFUSED, REFUSED_FLAG, SKIP_FLAG, TAG_SHIFT, UNMATCHED, read_wide, write_wide};
 use crate::table::program::{Evaluation, Selection, State, Vector};
 use crate::table::segment::SegmentOutput;
-use crate::table::window::{Axis, Fold, Grid};
+use crate::table::window::{Axis, Grid};
 
 /// For rows that came packed.
 pub fn run(device: &DeviceProgram, words_in: &[u32], state: &mut [u32], output: &mut [u32]) -> usize {
@@ -93,23 +93,19 @@ fn group(
     if !grid.is_one_pane(positions) {
         numbering.add(&grid.panes(positions.iter().copied()).map(|pane| grid.number_of(pane)).collect::<Vec<_>>());
     }
-    let Numbered { groups, firsts } = numbering.finish();
+    let numbered = numbering.finish();
+    let Numbered { firsts, sizes, .. } = &numbered;
 
-    let records = write_columns(device, evaluation, &firsts, room);
+    let records = write_columns(device, evaluation, firsts, room);
     let panes = grid.panes(firsts.iter().take(positions.len()).map(|row| positions[row]));
     for (record, pane) in records.chunks_exact_mut(*words).zip(panes) {
         record[output.flags_at] |= u32::from(pane.is_second);
         write_wide(&mut record[output.spare_at..], pane.last as u64);
     }
-    groups.iter().for_each(|&group| records[group as usize * words] += 1);
+    records.chunks_exact_mut(*words).zip(sizes).for_each(|(record, size)| record[0] += size);
     for (fold, at, operands) in device.folds() {
         let operands: Vec<&Vector> = operands.iter().map(|&id| evaluation.get(id)).collect();
-        let starts = groups.iter().map(|&group| group as usize * words + at);
-        if operands[0].states.is_empty() && fold == Fold::Count {
-            records.chunks_exact_mut(*words).for_each(|record| record[at] = record[0]);
-        } else {
-            fold.apply(&operands, kept, starts, records);
-        }
+        fold.apply(&operands, kept, &numbered, records.chunks_exact_mut(*words).map(|record| &mut record[at..]));
     }
     firsts.len()
 }
