@@ -180,10 +180,17 @@ impl Operands<'_> {
     #[inline(always)]
     fn compare(&self, wanted: std::cmp::Ordering) -> Vector {
         let holds = |ordering| i64::from(ordering == wanted);
-        let order = |a: &f64, b: &f64| a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
+        // NaN equals itself, and is greater than any number. Without branches, several are compared at once.
+        let floats_hold = |(&a, &b): (&f64, &f64)| {
+            i64::from(if wanted.is_eq() {
+                (a == b) | (a.is_nan() & b.is_nan())
+            } else {
+                (a < b) | (!a.is_nan() & b.is_nan())
+            })
+        };
         Vector::from(Data::Int(match &self.a.data {
             Data::Int(a) => a.iter().zip(self.b.ints()).map(|(a, b)| holds(a.cmp(b))).collect(),
-            Data::Float(a) => a.iter().zip(self.b.floats()).map(|(a, b)| holds(order(a, b))).collect(),
+            Data::Float(a) => a.iter().zip(self.b.floats()).map(floats_hold).collect(),
             Data::Text(a) => a.iter().zip(self.b.texts().iter()).map(|(a, b)| holds(a.cmp(b))).collect(),
         }))
     }
