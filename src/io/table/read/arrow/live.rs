@@ -1,12 +1,12 @@
 //! An Arrow stream from a pipe or a connection. A thread reads it, so that a wait for the next batch can time out.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
 
 use super::arrays::{Arrays, NextArrays};
 use crate::Result;
 use crate::error::error;
 use crate::io::failed;
-use crate::io::table::read::buffer::LONGEST_WAIT;
 
 pub struct LiveBatches {
     name: String,
@@ -31,9 +31,9 @@ impl LiveBatches {
         Ok(Self { name: name.into(), batches })
     }
 
-    /// The next batch or the end, unless nothing has come for a while.
-    pub fn wait(&self) -> Option<Result<Option<Arrays>>> {
-        match self.batches.recv_timeout(LONGEST_WAIT) {
+    /// The next batch or the end, unless nothing has come in this time.
+    pub fn wait(&self, longest: Duration) -> Option<Result<Option<Arrays>>> {
+        match self.batches.recv_timeout(longest) {
             Ok(next) => Some(next),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(error!(Io, "reading {} has stopped", self.name))),

@@ -15,11 +15,12 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 
 use super::blocks::Parsing;
+use super::buffer::LONGEST_WAIT;
 use super::cell::Cell;
 use super::gather::{Gather, Gatherer, counted_bytes};
 use super::input::Input;
@@ -55,6 +56,8 @@ pub struct Batches {
     /// How many rows of the arrays have been given.
     given: usize,
     longest_run: usize,
+    /// Whether the chunk that is being gathered has rows already.
+    holds_rows: bool,
     place: u64,
     total_rows: Option<u64>,
     footer_note: Option<String>,
@@ -100,6 +103,7 @@ impl Batches {
             arrays: Arrays::default(),
             given: 0,
             longest_run: usize::MAX,
+            holds_rows: false,
             place: 0,
             total_rows: None,
             footer_note: None,
@@ -125,8 +129,9 @@ impl Batches {
         source.start(read.into_iter().cloned().collect(), &self.name, self.format, self.parsing)
     }
 
-    /// Goes on to the next batch, unless the current one has rows left. Returns false if a pipe has none for now.
-    fn fill(&mut self, may_wait: bool) -> bool {
+    /// Goes on to the next batch, unless the current one has rows left. Returns false if a pipe brings none within
+    /// `wait`. Without that, a pipe is not looked at.
+    fn fill(&mut self, wait: Option<Duration>) -> bool {
         if let Some(source) = self.source.take() {
             match self.start(source) {
                 Ok(started) => self.started = Some(started),
@@ -141,7 +146,7 @@ impl Batches {
             self.given = 0;
             let next = match started {
                 Started::Stored(next_arrays) => Some(next_arrays()),
-                Started::Live(batches) => may_wait.then(|| batches.wait()).flatten(),
+                Started::Live(batches) => wait.and_then(|wait| batches.wait(wait)),
             };
             match next {
                 None => return false,
@@ -170,10 +175,11 @@ fn with_times(mut choice: Choice, source: &Source) -> Choice {
 
 impl Gather for Batches {
     fn take_run(&mut self, gatherer: &mut Gatherer, limits: ChunkLimits) -> usize {
+        self.holds_rows = gatherer.rows > 0 || !gatherer.bad.is_empty();
         if !self.parsing.uses_blocks() {
             return 0;
         }
-        self.fill(false);
+        self.fill(None);
         let row_bytes = counted_bytes(self.arrays.row_bytes, &gatherer.fields);
         let room = (limits.rows - gatherer.rows).min((gatherer.byte_limit - gatherer.bytes - 1) / row_bytes);
         let wanted = room.min(self.arrays.rows - self.given).min(self.longest_run);
@@ -213,9 +219,12 @@ impl Records for Batches {
 
     #[inline]
     fn advance(&mut self, deadline: Option<Instant>) -> Result<Step> {
-        // A writer's batch is whole, so its rows need not wait for more.
-        if self.given == self.arrays.rows && !self.fill(deadline.is_none()) {
-            return Ok(if deadline.is_some() { Step::WouldBlock } else { Step::Waited });
+        if self.given == self.arrays.rows {
+            let left = deadline.map_or(LONGEST_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()));
+            // A writer's batch is whole, so its rows need not wait for more.
+            if !self.fill((!self.holds_rows).then_some(left.min(LONGEST_WAIT))) {
+                return Ok(if self.holds_rows { Step::WouldBlock } else { Step::Waited });
+            }
         }
         if let Some(ending) = &self.ending {
             return ending.clone().map(|()| Step::End);
