@@ -159,3 +159,24 @@ fn keys_that_keep_their_codes_give_the_same_groups_as_text_does() {
     assert_eq!(groups, workdir.rows("in.arrows", arrow_stream(&keys, IpcWriteOptions::default())));
     assert_eq!(groups.matches(",600,").count(), 4, "{groups}");
 }
+
+#[test]
+fn with_no_fields_a_pipeline_reads_the_columns_and_members_that_it_names() {
+    let status = RecordBatch::try_from_iter([("status", Arc::new(Int64Array::from(vec![200, 404])) as ArrayRef)]);
+    let columns: [(_, ArrayRef); 3] = [
+        ("n", Arc::new(Int64Array::from(vec![7, 8]))),
+        ("http", Arc::new(arrow_array::StructArray::from(status.unwrap()))),
+        ("id", Arc::new(UInt64Array::from(vec![1, u64::MAX]))),
+    ];
+    let workdir = Workdir::new();
+    workdir.write("in.parquet", parquet(&RecordBatch::try_from_iter(columns).unwrap(), WriterProperties::builder()));
+    let run = |pipeline: &str, flags: &str| {
+        workdir.write("p.toml", pipeline).succeeds(&format!("{RUN} -i in.parquet{flags}"))
+    };
+    assert_eq!(run("", " --bad-rows bad.csv"), "n,id\n7,1\n");
+    let stage = "[[stage]]\nop = 'map'\nselect = ['n + http.status AS sum']";
+    assert_eq!(run(stage, ""), "sum\n207\n412\n");
+    assert_eq!(run(stage, " --bad-rows bad.csv"), "sum\n207\n");
+    assert_eq!(run("query = 'SELECT n FROM input WHERE http.status = 404'", ""), "n\n8\n");
+    assert_eq!(run("query = 'SELECT count(*) AS n FROM input'", ""), "n\n2\n");
+}
