@@ -21,6 +21,8 @@ pub mod files {
     pub const CHUNK_COPIES: usize = 6;
     /// Enough to hide what a batch costs, few enough for its columns to stay in a core's cache.
     pub const DEFAULT_BATCH_ROWS: usize = 16 << 10;
+    /// With no more fields than this, a whole slot of the CPU back end takes a few MiB.
+    pub const FEW_FIELDS: usize = 8;
     /// Text is read and converted in blocks of this size, which stay in a core's cache.
     pub const TEXT_BLOCK_BYTES: usize = 256 << 10;
     /// Nulls take more room in columns than in text. The conversion of a block stops at this multiple of its size.

@@ -20,7 +20,7 @@ use super::{Args, observe};
 use crate::cli::args::AnyFormat;
 use crate::error::{ensure, error};
 use crate::io::interrupt::is_interrupted;
-use crate::io::limits::files::DEFAULT_BATCH_ROWS;
+use crate::io::limits::files::{DEFAULT_BATCH_ROWS, FEW_FIELDS};
 use crate::io::limits::live_input::SILENT_WORK;
 use crate::io::pipeline_file::QueryFile;
 use crate::io::table::{Chunk, ChunkLimits, Format, Reader};
@@ -225,7 +225,13 @@ impl Job for TableJob<'_> {
 
     fn begin(&mut self, stream: &mut Stream) -> Result<()> {
         let info = stream.control().info();
-        let to_fill_device = info.slot_records * info.launch_workgroups;
+        // Merging a short slot's groups would take longer than reading such rows does.
+        let is_quickly_read = |source: &TableSource| {
+            source.schema.fields().len() <= FEW_FIELDS
+                && source.reader.as_ref().is_some_and(|reader| reader.format().has_columns() && !reader.is_live())
+        };
+        let least_slots = usize::from(self.sources.all.iter().all(is_quickly_read));
+        let to_fill_device = info.slot_records * info.launch_workgroups.max(least_slots);
         self.batch_rows = self.args.batch.map_or(DEFAULT_BATCH_ROWS.max(to_fill_device), NonZeroUsize::get);
         for (index, source) in self.sources.all.iter_mut().enumerate() {
             source.time.begin(&self.query, stream, index);

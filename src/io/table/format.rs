@@ -84,6 +84,11 @@ impl Format {
         matches!(self, Self::Csv | Self::Tsv | Self::Jsonl)
     }
 
+    /// Whether it stores a column's values together.
+    pub fn has_columns(self) -> bool {
+        matches!(self, Self::Arrow | Self::Arrows | Self::Parquet)
+    }
+
     /// What a message counts to say where a row is.
     pub fn place_word(self) -> &'static str {
         match self {

@@ -4,7 +4,6 @@ use super::cell::Notation;
 use super::records::{Records, bad_bookmark};
 use super::{DateOrder, DecimalMark, Reader, RowSource};
 use crate::Result;
-use crate::io::table::Format;
 
 const MARKS: [Option<DecimalMark>; 3] = [None, Some(DecimalMark::Point), Some(DecimalMark::Comma)];
 const ORDERS: [Option<DateOrder>; 3] = [None, Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)];
@@ -83,8 +82,7 @@ impl Reader {
 
     /// How much of the input the rows so far depend on.
     pub fn bytes_read(&self) -> u64 {
-        let in_order =
-            self.file().filter(|file| !matches!(file.format, Format::Arrow | Format::Arrows | Format::Parquet));
+        let in_order = self.file().filter(|file| !file.format.has_columns());
         let offset = in_order.and_then(|file| file.counter.as_ref()).map_or(u64::MAX, |counter| counter.bytes());
         self.files().map_or(offset, |files| files.overall(offset))
     }
