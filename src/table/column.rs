@@ -234,7 +234,6 @@ impl Column {
     }
 
     /// Makes room for this many more values, unless they are texts, whose room depends on their form.
-    #[cfg(feature = "cli")]
     pub(crate) fn reserve(&mut self, rows: usize) {
         match &mut self.values {
             Values::Bool(list) => list.reserve(rows),
@@ -248,7 +247,6 @@ impl Column {
     }
 
     /// Appends some rows of a column of the same type.
-    #[cfg(feature = "cli")]
     pub(crate) fn extend_from(&mut self, other: &Self, rows: std::ops::Range<usize>) {
         let nulls = other.nulls.get(rows.start..rows.end.min(other.nulls.len())).unwrap_or_default();
         if let Some(last) = nulls.iter().rposition(|&is_null| is_null) {

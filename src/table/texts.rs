@@ -96,7 +96,6 @@ impl Texts {
 }
 
 /// Appending many at once.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only readers append many"))]
 impl Texts {
     /// Appends copies of a text until there are `len`.
     pub fn resize(&mut self, len: usize, text: &[u8]) {

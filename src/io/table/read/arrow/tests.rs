@@ -90,7 +90,7 @@ fn columns(rng: &mut Rng, rows: usize) -> Vec<ArrayRef> {
 /// Nulls have keys beyond the dictionary, which Arrow allows.
 fn coded(rng: &mut Rng, values: ArrayRef, rows: usize) -> ArrayRef {
     let entries = rng.usize(1..=values.len());
-    let are_valid: Vec<_> = (0..rows).map(|_| rows % 2 == 0 || rng.bool()).collect();
+    let are_valid: Vec<_> = (0..rows).map(|_| rows.is_multiple_of(2) || rng.bool()).collect();
     let keys = are_valid.iter().map(|&is_valid| if is_valid { rng.i32(..).rem_euclid(entries as i32) } else { -7 });
     let keys = Int32Array::new(keys.collect(), Some(are_valid.clone().into()));
     Arc::new(DictionaryArray::new(keys, values.slice(0, entries)))
@@ -201,7 +201,7 @@ fn open(path: &Path, parsing: Parsing) -> Reader {
 fn row_groups_come_in_order_on_any_number_of_threads_and_after_a_bookmark() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("in.parquet");
-    let key = |row: usize| (row % 11 != 0).then(|| format!("key {}", row * row % 7));
+    let key = |row: usize| (!row.is_multiple_of(11)).then(|| format!("key {}", row * row % 7));
     let properties = WriterProperties::builder().set_max_row_group_row_count(Some(130));
     write_parquet(&path, &numbered(2000, key), properties.build());
     for threads in [0, 1, 2, 5] {
