@@ -177,6 +177,11 @@ fn tables() -> Vec<Entry> {
             entries.push(Entry { name: format!("query, {name}, {precision}"), chains: vec![pipeline.unwrap().chain] });
         }
     }
+    for (precision, doubles) in [("f64", true), ("f32", false)] {
+        for (name, pipeline) in crate::table::join_kernels(doubles) {
+            entries.push(Entry { name: format!("join, {name}, {precision}"), chains: vec![pipeline.chain] });
+        }
+    }
     entries
 }
 
@@ -213,7 +218,7 @@ fn missing_from(entries: &[Entry]) -> Vec<String> {
         texts.extend(chains.iter().flat_map(|chain| &chain.stages).map(|stage| stage.wgsl.source.clone()));
     }
     let has_both = cfg!(all(feature = "table", feature = "workloads"));
-    let folders = if has_both { &["kernel", "operator", "table", "workload"][..] } else { &["operator"] };
+    let folders = if has_both { &["kernel", "operator", "table", "join", "workload"][..] } else { &["operator"] };
     let mut first_lines = Vec::new();
     let mut missing = Vec::new();
     for folder in folders {
