@@ -60,6 +60,8 @@ pub use query::Query;
 pub use schema::{Field, Schema, Type};
 pub use source::Source;
 pub use stage::{Lookup, Window};
+#[cfg(test)]
+pub(crate) use step::window_join::samples::join_kernels;
 pub(crate) use stream::{Arrivals, ReferenceStream, SenderClocks, SenderId};
 pub use stream::{BadRow, Counts, Event, Snapshot, Stream};
 pub(crate) use texts::Texts;

@@ -16,6 +16,7 @@ mod wgsl;
 
 pub use dictionary::Dictionary;
 pub use partial::picked_row;
+pub use wgsl::Expressions;
 
 use std::sync::Arc;
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Aggregates;
 use crate::Result;
-use crate::error::error;
 use crate::table::Type;
 use crate::table::program::{Id, Op, Program};
 use crate::table::relation::{Delay, Origin, Relation};
@@ -62,10 +61,12 @@ impl Grouper {
     /// `scope` names nodes of `after`. `stage` is absent from a statement.
     pub fn finish(self, scope: Scope, stage: Option<usize>, max_groups: usize) -> Result<Relation> {
         let Self { mut before, span, lag, grouped_by, lags, aggregates, mut after, bounds, .. } = self;
-        if let Span::Session { .. } = span {
-            return Err(error!(Pipeline, "sessions are not there yet"));
+        let (program, mut operands, mut aggregation) = aggregates.finish();
+        let is_session = matches!(span, Span::Session { .. });
+        if let Span::Session { time, .. } = span {
+            operands.extend([time; 2]);
+            aggregation = aggregation.with_span();
         }
-        let (program, operands, aggregation) = aggregates.finish();
         before.program = program;
         before.check_faults()?;
         let always_gives_row = stage.is_none() && grouped_by.is_empty() && span.time().is_none();
@@ -73,7 +74,7 @@ impl Grouper {
         let mut outputs = grouped_by;
         outputs.extend(operands.into_iter().chain(span.time()));
         let results = lags.len() + aggregation.readings.len();
-        let grouping = Grouping { stage, grid: span.grid(), keys, aggregation, max_groups };
+        let grouping = Grouping { stage, grid: span.grid(), is_session, keys, aggregation, max_groups };
 
         let operands = outputs.len();
         let sides = vec![before.into_branch(outputs, operands)];

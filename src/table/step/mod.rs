@@ -16,6 +16,7 @@ pub mod join;
 mod room;
 pub mod rows;
 pub mod union;
+pub mod window_join;
 pub mod windows;
 
 pub use backlog::Backlog;
@@ -130,6 +131,11 @@ pub trait Step: Send {
 
     /// Fills a step that is new.
     fn load(&mut self, decoder: &mut Decoder) -> Result<()>;
+
+    /// What to tell whoever runs the stream about how the step was opened.
+    fn notes(&self) -> &[String] {
+        &[]
+    }
 
     /// Its engine, if it has one.
     fn control(&self) -> Option<&Control> {

@@ -86,6 +86,7 @@ impl Stream {
             notes: query.plan.notes.clone(),
             ended: None,
         };
+        stream.notes.extend(stream.host.steps().flat_map(|step| step.notes()).cloned());
         stream.note_precision();
         Ok(stream)
     }

@@ -17,7 +17,7 @@ use crate::table::program::{Constant, Data, Vector};
 type Emit<'a> = &'a mut dyn FnMut(Vec<Vector>) -> Result<()>;
 
 impl Windows {
-    fn no_results(&self) -> Vec<Vector> {
+    pub(super) fn no_results(&self) -> Vec<Vector> {
         let keys = self.grouping.keys.iter().map(|&is_text| if is_text { Type::String } else { Type::I64 });
         let front = [Type::I64; 2].into_iter().chain(keys).map(|ty| Vector::repeated(&Constant::Null, ty, 0));
         front.chain(self.grouping.aggregation.no_results()).collect()
@@ -25,6 +25,9 @@ impl Windows {
 
     /// Closes the windows that end at or before `bound`, or all of them. `emit` gets their start, end, key and aggregates.
     pub fn close(&mut self, bound: Option<i64>, emit: Emit) -> Result<()> {
+        if self.sessions.is_some() {
+            return self.close_sessions(bound, emit);
+        }
         let grid = self.grouping.grid;
         let last = bound.map_or(i128::MAX, |bound| grid.last_ended(bound));
         let windows = last.saturating_sub(self.next).clamp(0, (grid.size / grid.slide).into()) as usize;

@@ -10,6 +10,8 @@ pub struct Grouping {
     /// Absent from a statement.
     pub stage: Option<usize>,
     pub grid: Grid,
+    /// For sessions, the grid tumbles by their gap, and the aggregation is [`Aggregation::with_span`].
+    pub is_session: bool,
     /// Whether each key is text; any other is an integer.
     pub keys: Vec<bool>,
     pub aggregation: Aggregation,

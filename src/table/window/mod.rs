@@ -11,6 +11,7 @@ mod groups;
 pub mod key;
 mod memory;
 mod saved;
+mod sessions;
 mod summary;
 mod unclosed;
 
@@ -31,10 +32,13 @@ use super::program::Vector;
 use crate::Result;
 use crate::error::error;
 use groups::{Groups, KEYS_AT_ONCE, NONE};
+use sessions::OpenSessions;
 
 pub struct Windows {
     grouping: Grouping,
     groups: Groups,
+    /// If these are sessions, they take the place of the groups.
+    sessions: Option<OpenSessions>,
     /// The groups of each pane that no closed window holds yet.
     open: BTreeMap<Pane, Vec<u32>>,
     /// The keys with rows in window `next`, in order, as far as its panes have been queued.
@@ -70,6 +74,7 @@ impl Windows {
         Self {
             grouping: grouping.clone(),
             groups: Groups::new(aggregation, grouping.grid.size > grouping.grid.slide),
+            sessions: OpenSessions::of(grouping),
             open: BTreeMap::new(),
             active: Vec::new(),
             next: 0,
@@ -94,6 +99,9 @@ impl Windows {
 
     /// Where the first window that has rows ends, if these are windows of time.
     pub fn next_end_in_time(&self) -> Option<i128> {
+        if let Some(sessions) = &self.sessions {
+            return sessions.next_end();
+        }
         let grid = Some(self.grouping.grid).filter(|grid| grid.axis == Axis::Time)?;
         let next = if self.active.is_empty() { grid.first_window(*self.open.first_key_value()?.0) } else { self.next };
         Some(grid.start(next) + i128::from(grid.size))
@@ -118,6 +126,9 @@ impl Windows {
     ) -> Result<()> {
         let grid = self.grouping.grid;
         let rows = panes.len();
+        if self.sessions.is_some() {
+            return self.add_to_sessions(keys, rows, add_to);
+        }
         let mut encoded = std::mem::take(&mut self.encoded);
         for first in (0..rows).step_by(KEYS_AT_ONCE) {
             encoded.fill(keys, first..rows.min(first + KEYS_AT_ONCE));

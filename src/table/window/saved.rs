@@ -10,6 +10,9 @@ impl Windows {
     pub fn save(&self, encoder: &mut Encoder) {
         encoder.values(&self.fold_letters());
         encoder.number(self.rows as u64);
+        if let Some(sessions) = &self.sessions {
+            return sessions.save(encoder);
+        }
         // It matters only while there are active keys, and then a window before it had bounds of 64 bits.
         encoder.number(self.next as u64);
         encoder.number(self.active.len() as u64);
@@ -39,7 +42,11 @@ impl Windows {
         if decoder.values::<u8>()? != self.fold_letters() {
             return Err(decoder.damaged("its aggregates are not the query's"));
         }
-        (self.rows, self.next) = (decoder.number()? as i64, (decoder.number()? as i64).into());
+        self.rows = decoder.number()? as i64;
+        if self.sessions.is_some() {
+            return self.load_sessions(decoder);
+        }
+        self.next = (decoder.number()? as i64).into();
         for _ in 0..decoder.number()? {
             let key = decoder.values()?;
             let id = self.load_part(&key, decoder)?.ok_or_else(|| decoder.damaged("a key has no window"))?;

@@ -1,6 +1,6 @@
 //! Which windows hold rows and have not closed.
 
-use super::{Axis, Windows};
+use super::{Axis, OpenSessions, Windows};
 use crate::table::Value;
 
 /// Those of one stage.
@@ -15,10 +15,25 @@ pub struct OpenWindows {
 
 impl Windows {
     pub fn open_groups(&self) -> usize {
-        self.groups.len()
+        self.sessions.as_ref().map_or(self.groups.len(), OpenSessions::len)
+    }
+
+    fn open_sessions(&self, sessions: &OpenSessions) -> Option<OpenWindows> {
+        let gap = self.grouping.grid.size;
+        let spans = || sessions.iter().map(|(_, session)| (session.span.last, session.span.first));
+        let bounds = |(last, first): (i64, i64)| [first, last.saturating_add(gap)].map(Value::Timestamp);
+        Some(OpenWindows {
+            stage: self.grouping.stage.unwrap_or(0),
+            count: sessions.len() as u64,
+            first: bounds(spans().min()?),
+            last: bounds(spans().max()?),
+        })
     }
 
     pub fn open_windows(&self) -> Option<OpenWindows> {
+        if let Some(sessions) = &self.sessions {
+            return self.open_sessions(sessions);
+        }
         let grid = self.grouping.grid;
         let queued = self.active.iter().flat_map(|&key| self.groups.queue(key)).flatten();
         let under_way = queued.map(|group| self.groups.get(group).1.last).max().map(|last| (self.next, last));

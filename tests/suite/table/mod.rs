@@ -14,6 +14,7 @@ mod lookups;
 mod naive;
 mod random_expressions;
 mod random_windows;
+mod sessions;
 mod snapshots;
 mod statement_errors;
 mod statements;
@@ -21,6 +22,7 @@ mod sums;
 mod text_functions;
 mod validity;
 mod width;
+mod window_joins;
 mod windows;
 
 use fastrand::Rng;

@@ -7,13 +7,14 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub use expression::Expressions;
+
 use super::packing::{TAG_SHIFT, UNMATCHED};
 use super::{DeviceProgram, Precision};
 use crate::limits::MAX_THREADS;
 use crate::operator::{Load, Plan, TEAM_WGSL, prefix_cost};
 use crate::pipeline::wgsl::ENABLE_F64;
 use crate::table::window::Axis;
-use expression::Expressions;
 
 /// Rows that the workgroup groups at a time, in 8 KiB of its memory.
 const TILE: usize = 2048;

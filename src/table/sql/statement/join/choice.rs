@@ -10,6 +10,7 @@ use crate::table::program::{Id, Op};
 use crate::table::relation::Delay;
 use crate::table::segment::Segment;
 use crate::table::step::join::{Join, LEFT, OrderedJoin, RIGHT, TableJoin};
+use crate::table::step::window_join::WindowJoin;
 use crate::table::step::{Clock, Lag};
 
 /// The comparison in `MATCH_CONDITION`.
@@ -99,7 +100,10 @@ impl<'a> Pairing<'a> {
 
     fn by_window(mut self, times: [Id; 2], lags: [Lag; 2]) -> Part {
         let (join, operands) = self.described(Some(times));
-        self.in_order(OrderedJoin::interval(join, lags, 0, 0), operands)
+        let step = WindowJoin::new(join, lags);
+        let [left, right] = times.map(|time| Delay::Until(time, step.lag));
+        let delays = [left, if self.keeps_unmatched { Delay::Unknown } else { right }];
+        Part::through(Arc::new(step), self.parts, operands, delays, &[])
     }
 
     fn in_order(self, step: OrderedJoin, operands: [Vec<Id>; 2]) -> Part {
