@@ -1,6 +1,7 @@
 //! A query while it is being planned: a tree of steps, and the segment that is still open above them.
 
 mod lag;
+mod most;
 mod prune;
 
 use std::sync::Arc;
@@ -96,6 +97,7 @@ impl Relation {
 
     /// Drops the rows for which this node is not true.
     pub fn keep(&mut self, condition: Id) {
+        self.narrow_step(condition);
         self.tests.push(RowTest::Keep(condition));
     }
 

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
+use super::window_words::window_usage;
 use super::{Binder, Kind, Term, nearest, text};
 use crate::Result;
 use crate::table::program::{Math, Op};
@@ -66,7 +67,8 @@ impl Binder<'_> {
         // Before its arguments, which mean something else if it is meant as an aggregate.
         let lowercase = name.value.to_lowercase();
         if function.name.0.len() == 1 && !known_names().any(|known| known == lowercase) {
-            return Err(self.unknown(name));
+            let usage = window_usage(&lowercase).filter(|_| self.text.is_statement());
+            return Err(usage.map_or_else(|| self.unknown(name), |usage| self.error_about(name, usage)));
         }
         if aggregate::is_aggregate(&lowercase) {
             return self.aggregate(function);

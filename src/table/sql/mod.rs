@@ -14,6 +14,7 @@ mod pattern;
 mod statement;
 mod text;
 mod time;
+mod window_words;
 
 pub use aggregate::{Aggregates, Call, Order};
 pub use coerce::Term;

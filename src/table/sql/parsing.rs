@@ -10,6 +10,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::as_of::mark_as_of;
+use super::window_words::adapt_windows;
 use crate::error::{Excerpt, ensure, error};
 use crate::limits::{MAX_SQL_BYTES, MAX_SQL_NESTING, MAX_SQL_TERMS, MAX_STATEMENT_TERMS};
 use crate::{Error, Result};
@@ -78,6 +79,7 @@ impl Text {
         let mut tokens = self.tokens()?;
         if self.is_statement {
             mark_as_of(&mut tokens).map_err(|(span, message)| self.error_in(span, message))?;
+            adapt_windows(&mut tokens).map_err(|(span, message)| self.error_in(span, message))?;
         }
         let mut parser = parser.with_tokens_with_locations(with_tests_as_arguments(tokens));
         let parsed = rule(&mut parser).map_err(|cause| self.syntax_error(cause))?;

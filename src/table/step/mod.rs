@@ -13,8 +13,11 @@
 mod backlog;
 pub mod hop;
 pub mod join;
+pub mod limit;
+pub mod over;
 mod room;
 pub mod rows;
+pub mod sort;
 pub mod union;
 pub mod window_join;
 pub mod windows;

@@ -12,6 +12,8 @@ mod growth;
 mod joins;
 mod lookups;
 mod naive;
+mod over;
+mod over_reference;
 mod random_expressions;
 mod random_windows;
 mod sessions;
