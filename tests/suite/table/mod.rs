@@ -20,6 +20,7 @@ mod sessions;
 mod snapshots;
 mod statement_errors;
 mod statements;
+mod stored_statement;
 mod sums;
 mod text_functions;
 mod validity;

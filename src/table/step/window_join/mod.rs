@@ -141,7 +141,7 @@ impl Step for Joining {
     }
 
     fn next_due(&self) -> Option<Clock> {
-        self.waiting[0].earliest().map(|window| self.plan.lag.due(window))
+        self.waiting.iter().filter_map(Backlog::earliest).min().map(|window| self.plan.lag.due(window))
     }
 
     fn held(&self) -> usize {
