@@ -51,6 +51,12 @@ impl Batch {
         &self.columns
     }
 
+    /// The columns, to change their values but not their types or lengths. They are copied first if they are shared.
+    #[cfg(feature = "cli")]
+    pub(crate) fn columns_mut(&mut self) -> &mut [Column] {
+        Arc::make_mut(&mut self.columns)
+    }
+
     /// The column of the field with this name.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.schema.position(name).map(|position| &self.columns[position])

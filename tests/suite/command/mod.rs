@@ -36,6 +36,7 @@ mod receivers;
 mod restarts;
 mod run;
 #[cfg(unix)]
+mod saved_workloads;
 mod senders;
 mod several_files;
 mod sigmf_output;
