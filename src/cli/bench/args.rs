@@ -9,6 +9,7 @@ use crate::error::{ensure, error};
 use crate::io::Format;
 use crate::limits::MAX_LANES;
 use crate::tools::harness::payloads::Payloads;
+use crate::tools::harness::queries::Statement;
 use crate::tools::harness::schedule::{Arrivals, Load};
 use crate::tools::harness::subject::Contender;
 use crate::tools::harness::sweep::{Entry, Scenario};
@@ -86,6 +87,14 @@ pub struct Args {
     /// Tell real changes between two --json files from noise
     #[arg(long, help_heading = "Other measurements", num_args = 2, value_names = ["A.json", "B.json"], exclusive = true)]
     pub compare: Vec<PathBuf>,
+
+    /// Measure nothing, but write the SQL workloads into this folder, as pipeline files and Parquet
+    #[arg(long, help_heading = "Saving workloads", value_name = "DIR", requires = "workload")]
+    #[arg(conflicts_with_all = ["json", "csv", "hlog", "html", "svg"])]
+    pub save: Option<PathBuf>,
+    /// How many events to save
+    #[arg(long, help_heading = "Saving workloads", value_name = "N", default_value = "1000000", requires = "save")]
+    pub events: NonZeroU32,
 
     /// Everything, as JSON
     #[arg(long, help_heading = "Reports", value_name = "FILE")]
@@ -167,6 +176,17 @@ impl Args {
             "--size sets an application: add one from --list to --workload"
         );
         Ok(workloads)
+    }
+
+    /// The workloads that `--save` is to write.
+    pub fn statements(&self) -> Result<Vec<&'static Statement>> {
+        if let Some(name) = self.workload.iter().find(|name| Statement::matching(name).next().is_none()) {
+            return Err(error!(
+                Options,
+                "--save writes SQL workloads, and {name:?} is not one: choose from nexmark, q0 to q22, sg3 and lrb2"
+            ));
+        }
+        Ok(self.workload.iter().flat_map(|name| Statement::matching(name)).collect())
     }
 
     /// Every workload, lane count and batch size under a closed load. `few` is for the slower measurements.

@@ -17,7 +17,7 @@ use crate::tools::harness::results::{Device, Extras, FORMAT, Report};
 use crate::tools::harness::schedule::Arrivals;
 use crate::tools::harness::sweep::{BenchSettings, Scenario};
 use crate::tools::harness::workload::{self, Workload};
-use crate::tools::harness::{compare, is_interrupted, phases, rate_search, switch, verdict};
+use crate::tools::harness::{compare, is_interrupted, phases, queries, rate_search, switch, verdict};
 use crate::{Memory, Pipeline, Result, limits};
 
 /// One benchmark in progress.
@@ -37,6 +37,9 @@ pub fn main(args: &Args, words: &[OsString]) -> Result<()> {
     if let [before, after] = &args.compare[..] {
         show(compare::table(&Report::read(before)?, &Report::read(after)?));
         return Ok(());
+    }
+    if let Some(folder) = &args.save {
+        return queries::save(&args.statements()?, args.events.get().into(), folder);
     }
     let workloads = args.workloads()?;
     let scenarios = args.scenarios(&workloads)?;

@@ -36,7 +36,7 @@ pub struct Workload {
     pub stored_record_bytes: usize,
     /// The graph of a file, if the pipeline is what crosses the rings for several sources or outputs.
     pub graph: Option<Graph>,
-    /// The query, if the pipeline is only the kernel of one.
+    /// The query, if the pipeline is only the first kernel of one.
     pub standard: Option<Standard>,
     #[cfg(feature = "workloads")]
     pub case: Option<Case>,
@@ -44,7 +44,7 @@ pub struct Workload {
 
 /// Every workload's name, and a line about it.
 pub fn list() -> Vec<(&'static str, String)> {
-    let plain = BUILT_IN.into_iter().chain(queries::LIST).map(|(name, about)| (name, about.into()));
+    let plain = BUILT_IN.into_iter().chain(queries::list()).map(|(name, about)| (name, about.into()));
     #[cfg(feature = "workloads")]
     let plain = plain.chain(suite::applications().map(|each| {
         (each.name, format!("{}; --size is its {} [default: {}]", each.summary, each.size_of, each.default_size))
@@ -89,9 +89,9 @@ impl Workload {
     #[cfg_attr(not(feature = "workloads"), expect(unused_variables))]
     pub fn named(name: &str, work: &[u32], sizes: &[usize], input: Format) -> Result<Vec<Self>> {
         let with = |work, pipeline| Self { work, ..Self::new(name, pipeline) };
-        if let Some(standard) = Standard::named(name)? {
-            let kernel = with(None, standard.query.pipeline()?);
-            return Ok(vec![Self { standard: Some(standard), ..kernel }]);
+        let standards = Standard::named(name)?;
+        if !standards.is_empty() {
+            return standards.into_iter().map(Self::of_query).collect();
         }
         #[cfg(feature = "workloads")]
         if let Some(application) = suite::applications().find(|application| application.name == name) {
@@ -122,6 +122,11 @@ impl Workload {
             }
         };
         Ok(vec![with(None, pipeline)])
+    }
+
+    fn of_query(standard: Standard) -> Result<Self> {
+        let kernel = Self::new(standard.name, standard.query.pipeline()?);
+        Ok(Self { standard: Some(standard), ..kernel })
     }
 
     fn of_file(name: &str, input: Format) -> Result<Self> {
@@ -158,7 +163,7 @@ impl Workload {
         if let Some(case) = &self.case {
             return Some(case.batch_records * self.pipeline.input().record_bytes());
         }
-        None
+        Some(self.standard.as_ref()?.usual_rows()? * self.pipeline.input().record_bytes())
     }
 
     /// The same records every time: an application's own, or else noise.

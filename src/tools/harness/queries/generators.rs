@@ -8,10 +8,29 @@ use crate::table::{Batch, Column, Schema, Type};
 
 pub type Generator = fn(usize, &mut Rng) -> Vec<(&'static str, Column)>;
 
+/// Event time goes by the rows, not by the clock, so the windows are the same at any speed.
+pub const NANOSECONDS_PER_ROW: i64 = 50_000;
 const PLUGS: i32 = 2125;
 const VEHICLES: i32 = 5000;
 const ADS: u64 = 1000;
 const ADS_PER_CAMPAIGN: u64 = 10;
+
+/// The time, and then the generator's fields.
+pub fn schema(generator: Generator) -> Schema {
+    let fields = generator(0, &mut Rng::with_seed(0)).into_iter().map(|(name, column)| (name, column.ty()));
+    Schema::new([("ts", Type::Timestamp)].into_iter().chain(fields))
+}
+
+/// Every column but the time.
+pub fn columns(generator: Generator, rows: usize, seed: u64) -> Vec<Column> {
+    generator(rows, &mut Rng::with_seed(seed)).into_iter().map(|(_, column)| column).collect()
+}
+
+/// These columns as the rows of the stream from `first` on.
+pub fn batch(schema: &Schema, columns: &[Column], first: u64) -> Result<Batch> {
+    let times = (first as i64..).take(columns[0].len()).map(|row| row * NANOSECONDS_PER_ROW);
+    Batch::new(schema, [Column::timestamps(times.collect())].into_iter().chain(columns.iter().cloned()))
+}
 
 fn column<T>(rows: usize, value: impl FnMut(usize) -> T) -> Column
 where

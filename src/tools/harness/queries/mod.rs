@@ -1,17 +1,27 @@
-//! The field's standard queries, over seeded rows: SABER's (Koliousis et al., 2016) and the Yahoo benchmark.
+//! The field's standard queries: SABER's (Koliousis et al., 2016), the Yahoo benchmark and Nexmark.
 
+mod digest;
+mod feed;
 mod generators;
+mod nexmark;
+mod save;
+mod statements;
 mod subject;
 
+pub use save::save;
+pub use statements::Statement;
 pub use subject::OnQuery;
 
 use std::time::Duration;
 
 use crate::Result;
-use crate::table::{Batch, Column, Lookup, Query, Schema, Type, Window};
+use crate::table::{Lookup, Query, Schema, Window};
 use generators::Generator;
+use nexmark::Table;
+use statements::{NEXMARK, STATEMENTS};
 
-pub const LIST: [(&str, &str); 8] = [
+/// The queries that are made of stages.
+const STAGED: [(&str, &str); 8] = [
     ("cm1", "cluster monitoring: the sum of CPU by category, 60 s by 1 s"),
     ("cm2", "cluster monitoring: a filter, then the average by job"),
     ("sg1", "smart grid: the average load, 3,600 s by 1 s"),
@@ -21,27 +31,60 @@ pub const LIST: [(&str, &str); 8] = [
     ("lrb4", "Linear Road: the distinct vehicles in each segment, 30 s by 1 s"),
     ("yahoo", "ad events: a filter, a lookup, and counts in windows of 10 s"),
 ];
-/// Event time goes by the rows, not by the clock, so the windows are the same at any speed.
-const NANOSECONDS_PER_ROW: i64 = 50_000;
+/// The rows in a batch of one of Nexmark's queries, unless a size is given. The command reads as many at a time.
+const NEXMARK_BATCH_ROWS: usize = 16_384;
+
+/// Every name, and a line about it.
+pub fn list() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let statements = STATEMENTS.iter().map(|each| (each.name, each.about));
+    STAGED.into_iter().chain(statements).chain([(NEXMARK, "all of Nexmark's queries")])
+}
+
+/// Where a query's rows come from.
+#[derive(Clone, Copy)]
+enum Input {
+    /// One source of this name.
+    Seeded(&'static str, Generator),
+    Nexmark(&'static [Table]),
+}
+
+impl Input {
+    /// Each source's name and fields. Its time, if it has one, is `ts`.
+    fn sources(self) -> Vec<(&'static str, Schema)> {
+        match self {
+            Self::Seeded(name, generator) => vec![(name, generators::schema(generator))],
+            Self::Nexmark(tables) => tables.iter().map(|table| (table.name(), table.schema())).collect(),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Standard {
+    pub name: &'static str,
     pub query: Query,
-    generator: Generator,
+    input: Input,
 }
 
 impl Standard {
-    pub fn named(name: &str) -> Result<Option<Self>> {
+    /// The queries that this name stands for, if any.
+    pub fn named(name: &str) -> Result<Vec<Self>> {
+        let staged = STAGED.into_iter().filter(|&(each, _)| each == name).map(|(name, _)| Self::staged(name));
+        let of_statement = |each: &Statement| Ok(Self { name: each.name, query: each.query()?, input: each.input });
+        staged.chain(Statement::matching(name).map(of_statement)).collect()
+    }
+
+    pub fn usual_rows(&self) -> Option<usize> {
+        matches!(self.input, Input::Nexmark(_)).then_some(NEXMARK_BATCH_ROWS)
+    }
+
+    fn staged(name: &'static str) -> Result<Self> {
         let generator: Generator = match name {
             "cm1" | "cm2" => generators::cluster_tasks,
             "sg1" | "sg2" => generators::smart_plugs,
             "lrb1" | "lrb3" | "lrb4" => generators::road_reports,
-            "yahoo" => generators::ad_events,
-            _ => return Ok(None),
+            _ => generators::ad_events,
         };
-        let fields =
-            generator(0, &mut fastrand::Rng::with_seed(0)).into_iter().map(|(name, column)| (name, column.ty()));
-        let query = Query::builder(&Schema::new([("ts", Type::Timestamp)].into_iter().chain(fields))).time("ts");
+        let query = Query::builder(&generators::schema(generator)).time("ts");
         let window = |size, slide| Window::time(Duration::from_secs(size)).slide(Duration::from_secs(slide));
         let segment = ["highway", "direction", "position // 5280 AS segment"];
         let query = match name {
@@ -59,17 +102,6 @@ impl Standard {
                 .lookup(Lookup::new(generators::campaigns()?, ["ad"]))
                 .window(window(10, 10).by(["campaign"]).select(["count(*) AS views"])),
         };
-        Ok(Some(Self { query: query.build()?, generator }))
-    }
-
-    /// Every column but the time.
-    fn columns(&self, rows: usize, seed: u64) -> Vec<Column> {
-        (self.generator)(rows, &mut fastrand::Rng::with_seed(seed)).into_iter().map(|(_, column)| column).collect()
-    }
-
-    /// These columns as the rows of the stream from `first` on.
-    fn batch(&self, columns: &[Column], first: u64) -> Result<Batch> {
-        let times = (first as i64..).take(columns[0].len()).map(|row| row * NANOSECONDS_PER_ROW);
-        Batch::new(self.query.input(), [Column::timestamps(times.collect())].into_iter().chain(columns.iter().cloned()))
+        Ok(Self { name, query: query.build()?, input: Input::Seeded("input", generator) })
     }
 }

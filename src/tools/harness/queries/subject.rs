@@ -1,167 +1,194 @@
-//! A query as a subject, whole: coding and packing, the kernel, merging, and reading every result.
+//! A query as a subject, whole: coding and packing, the kernels, merging, the steps, and reading every result.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use foldhash::fast::{FixedState, FoldHasher};
+use super::digest::Digest;
+use super::feed::Feed;
+use super::nexmark::{self, Table};
+use super::{Input, Standard};
+use crate::table::{Batch, ReferenceStream, Stream};
+use crate::tools::harness::subject::{Contender, Counters, Subject};
+use crate::{Control, Options, Result, Stats};
 
-use super::{NANOSECONDS_PER_ROW, Standard};
-use crate::table::{Batch, Column, Event, ReferenceStream, Stream, Values};
-use crate::tools::harness::subject::{Contender, ROTATION, Subject};
-use crate::{Control, Options, Result};
-
-/// A last row this much later closes a window of every query, however short the run was.
-const CLOSING_ROWS: u64 = 11_000_000_000 / NANOSECONDS_PER_ROW as u64;
-
-/// A hash of each column of all results, which does not depend on how they were cut into batches.
-struct Digest {
-    columns: Vec<FoldHasher<'static>>,
-    rows: usize,
-}
-
-impl Digest {
-    fn new(standard: &Standard) -> Self {
-        Self { columns: vec![FixedState::default().build_hasher(); standard.query.output().fields().len()], rows: 0 }
-    }
-
-    fn add(&mut self, event: Event) -> Result<()> {
-        let rows = match event {
-            Event::Rows(rows) => rows,
-            Event::Bad(bad) => return Err(bad.into()),
-            Event::Late(_) | Event::LateFrom { .. } => unreachable!("the queries have no lateness"),
-        };
-        self.rows += rows.len();
-        for (hasher, column) in self.columns.iter_mut().zip(rows.columns()) {
-            match &column.values {
-                Values::Bool(list) => list.iter().for_each(|value| value.hash(hasher)),
-                Values::I32(list) => list.iter().for_each(|value| value.hash(hasher)),
-                Values::U32(list) => list.iter().for_each(|value| value.hash(hasher)),
-                Values::I64(list) | Values::Timestamp(list) => list.iter().for_each(|value| value.hash(hasher)),
-                Values::F32(list) => list.iter().for_each(|value| value.to_bits().hash(hasher)),
-                Values::F64(list) => list.iter().for_each(|value| value.to_bits().hash(hasher)),
-                Values::String(texts) | Values::Bytes(texts) => texts.iter().for_each(|text| text.hash(hasher)),
-            }
-        }
-        Ok(())
-    }
-
-    fn agrees_with(&self, expected: &Self) -> bool {
-        let hashes = |digest: &Self| digest.columns.iter().map(Hasher::finish).collect::<Vec<_>>();
-        expected.rows > 0 && self.rows == expected.rows && hashes(self) == hashes(expected)
-    }
-}
+/// Nexmark's sellers and bidders are drawn from the last thousand people, who take this many events to arrive.
+const LAP_EVENTS: u64 = 50_000;
 
 enum Runner {
     Engine(Box<Stream>),
     Thread(Box<ReferenceStream>),
 }
 
-pub struct OnQuery {
-    contender: Contender,
-    standard: Standard,
+/// A query that is being fed.
+struct Running {
     runner: Runner,
-    rotation: Vec<Vec<Column>>,
-    sent: u64,
-    received: u64,
+    scans: usize,
+    feed: Feed,
     digest: Digest,
 }
 
-impl OnQuery {
-    pub fn open(contender: Contender, options: &Options, standard: &Standard, rows: usize) -> Result<Self> {
+impl Running {
+    fn start(contender: Contender, options: &Options, standard: &Standard, feed: Feed) -> Result<Self> {
         let runner = match contender {
             Contender::CpuLoop => Runner::Thread(ReferenceStream::new(&standard.query).into()),
             _ => Runner::Engine(standard.query.open(&contender.options(options))?.into()),
         };
-        let rotation = (0..ROTATION as u64).map(|seed| standard.columns(rows, seed)).collect();
-        Ok(Self {
-            contender,
-            standard: standard.clone(),
-            runner,
-            rotation,
-            sent: 0,
-            received: 0,
-            digest: Digest::new(standard),
-        })
-    }
-
-    fn rows(&self) -> u64 {
-        self.rotation[0][0].len() as u64
-    }
-
-    fn batch(&self, index: u64) -> Result<Batch> {
-        self.standard.batch(&self.rotation[index as usize % ROTATION], index * self.rows())
-    }
-
-    fn feed(&mut self, batch: &Batch) -> Result<()> {
-        match &mut self.runner {
-            Runner::Engine(stream) => stream.feed(batch, |event| self.digest.add(event)),
-            Runner::Thread(definition) => definition.feed(batch, &mut |event| self.digest.add(event)),
+        let mut running = Self { runner, scans: standard.query.scans(), feed, digest: Digest::new(&standard.query) };
+        if let Input::Nexmark(tables) = standard.input
+            && let Some(side) = tables.iter().position(|&table| table == Table::Side)
+        {
+            running.send(side, &nexmark::side_table()?)?;
+            running.end(side)?;
         }
+        Ok(running)
+    }
+
+    fn send(&mut self, source: usize, batch: &Batch) -> Result<()> {
+        match &mut self.runner {
+            Runner::Engine(stream) => stream.feed_source(source, batch, |event| self.digest.add(event)),
+            Runner::Thread(definition) => definition.feed_source(source, batch, &mut |event| self.digest.add(event)),
+        }
+    }
+
+    fn end(&mut self, source: usize) -> Result<()> {
+        match &mut self.runner {
+            Runner::Engine(stream) => stream.end_source(source, |event| self.digest.add(event)),
+            Runner::Thread(definition) => definition.end_source(source, &mut |event| self.digest.add(event)),
+        }
+    }
+
+    fn send_next(&mut self) -> Result<()> {
+        let batches = self.feed.next()?;
+        let mut with_rows = batches.iter().enumerate().filter(|(_, batch)| !batch.is_empty());
+        with_rows.try_for_each(|(source, batch)| self.send(source, batch))
+    }
+
+    /// Brings out results that are still held, so that even the shortest run has some to check.
+    fn close(&mut self, input: Input) -> Result<()> {
+        match input {
+            // The end of the input would close thousands of windows.
+            Input::Seeded(_, generator) => self.send(0, &self.feed.closing_row(generator)?)?,
+            Input::Nexmark(tables) => {
+                let mut open = tables.iter().enumerate().filter(|&(_, &table)| table != Table::Side);
+                open.try_for_each(|(source, _)| self.end(source))?;
+            }
+        }
+        match &mut self.runner {
+            Runner::Engine(stream) => stream.drain(|event| self.digest.add(event)),
+            Runner::Thread(_) => Ok(()),
+        }
+    }
+
+    /// A counter, summed over the engines that read the sources. Those of steps come after them.
+    fn total(&self, counter: impl Fn(Stats) -> u64) -> u64 {
+        let Runner::Engine(stream) = &self.runner else { return 0 };
+        stream.controls().take(self.scans).map(|control| counter(control.stats())).sum()
+    }
+}
+
+pub struct OnQuery {
+    contender: Contender,
+    standard: Standard,
+    rows: usize,
+    lap_events: u64,
+    running: Running,
+    /// For each batch under way, how many the engines had been given in all once it was sent.
+    under_way: VecDeque<u64>,
+}
+
+impl OnQuery {
+    pub fn open(contender: Contender, options: &Options, standard: &Standard, rows: usize) -> Result<Self> {
+        Self::with_lap(contender, options, standard, rows, LAP_EVENTS)
+    }
+
+    fn with_lap(
+        contender: Contender,
+        options: &Options,
+        standard: &Standard,
+        rows: usize,
+        lap_events: u64,
+    ) -> Result<Self> {
+        let running = Running::start(contender, options, standard, Feed::new(standard.input, rows, lap_events)?)?;
+        Ok(Self { contender, standard: standard.clone(), rows, lap_events, running, under_way: VecDeque::new() })
     }
 }
 
 impl Subject for OnQuery {
     fn engine(&self) -> Option<(Contender, &Control)> {
-        if let Runner::Engine(stream) = &self.runner { Some((self.contender, stream.control())) } else { None }
+        if let Runner::Engine(stream) = &self.running.runner { Some((self.contender, stream.control())) } else { None }
     }
 
     fn window(&self) -> usize {
-        let Runner::Engine(stream) = &self.runner else { return 1 };
-        let info = stream.control().info();
-        (info.lanes * info.slots / (self.rows() as usize).div_ceil(info.slot_records)).max(1)
+        self.info().map_or(1, |info| (info.lanes * info.slots / self.rows.div_ceil(info.slot_records)).max(1))
     }
 
     fn send(&mut self, _: &[u8]) -> Result<()> {
-        self.feed(&self.batch(self.sent)?)?;
-        self.sent += 1;
+        self.running.send_next()?;
+        self.under_way.push_back(self.running.total(|stats| stats.batches));
         Ok(())
     }
 
     fn receive(&mut self, _: &mut Vec<u8>, wait: bool, _: Option<&mut Duration>) -> Result<bool> {
-        while let Runner::Engine(stream) = &mut self.runner
-            && stream.control().stats().batches_out == self.received
+        let running = &mut self.running;
+        while self.under_way.front().is_some_and(|&given| running.total(|stats| stats.batches_out) < given)
+            && let Runner::Engine(stream) = &mut running.runner
         {
-            if !stream.receive(wait, &mut |event| self.digest.add(event))? {
+            if !stream.receive(wait, &mut |event| running.digest.add(event))? {
                 return Ok(false);
             }
         }
-        self.received += 1;
+        self.under_way.pop_front();
         Ok(true)
     }
 
+    fn counters(&self) -> Counters {
+        let Runner::Engine(stream) = &self.running.runner else { return Counters::default() };
+        let launches = stream.controls().map(|control| control.stats().launches).sum();
+        Counters { launches, resident: stream.control().stats().resident }
+    }
+
     fn audit(&mut self) -> Result<Option<bool>> {
-        let last = self.standard.batch(&self.standard.columns(1, 0), self.sent * self.rows() + CLOSING_ROWS)?;
-        self.feed(&last)?;
-        if let Runner::Engine(stream) = &mut self.runner {
-            stream.drain(|event| self.digest.add(event))?;
-        }
-        let mut definition = ReferenceStream::new(&self.standard.query);
-        let mut expected = Digest::new(&self.standard);
-        for batch in (0..self.sent).map(|index| self.batch(index)).chain([Ok(last)]) {
-            definition.feed(&batch?, &mut |event| expected.add(event))?;
-        }
-        Ok(Some(self.digest.agrees_with(&expected)))
+        self.running.close(self.standard.input)?;
+        let feed = Feed::new(self.standard.input, self.rows, self.lap_events)?;
+        let mut expected = Running::start(Contender::CpuLoop, &Options::new(), &self.standard, feed)?;
+        (0..self.running.feed.sent).try_for_each(|_| expected.send_next())?;
+        expected.close(self.standard.input)?;
+        Ok(Some(self.running.digest.agrees_with(&expected.digest)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::LIST;
+    use super::super::{STAGED, STATEMENTS};
     use super::*;
     use crate::Backend;
+    use crate::tools::harness::subject::ROTATION;
+
+    fn audit(standard: &Standard, backend: Backend, loses_rows: bool) -> bool {
+        let options = Options::new().backend(backend);
+        let mut subject = OnQuery::with_lap(Contender::PerBatch, &options, standard, 200, 0).unwrap();
+        if loses_rows {
+            (0..=ROTATION).for_each(|_| drop(subject.running.feed.next().unwrap()));
+        }
+        for _ in 0..2 * ROTATION {
+            subject.send(&[]).unwrap();
+            assert!(subject.receive(&mut Vec::new(), true, None).unwrap());
+        }
+        subject.audit().unwrap().unwrap()
+    }
 
     #[test]
     fn the_audit_passes_for_every_query_and_notices_a_wrong_result() {
-        for (name, plant) in LIST.into_iter().flat_map(|(name, _)| [(name, false), (name, true)]) {
-            let standard = Standard::named(name).unwrap().unwrap();
-            let options = Options::new().backend(Backend::Cpu);
-            let mut subject = OnQuery::open(Contender::PerBatch, &options, &standard, 300).unwrap();
-            subject.send(&[]).unwrap();
-            assert!(subject.receive(&mut Vec::new(), true, None).unwrap());
-            if plant {
-                subject.rotation.swap(0, 1);
-            }
-            assert_eq!(subject.audit().unwrap(), Some(!plant), "{name}");
+        for name in STAGED.iter().map(|&(name, _)| name).chain(STATEMENTS.iter().map(|each| each.name)) {
+            let standard = &Standard::named(name).unwrap()[0];
+            assert!(audit(standard, Backend::Cpu, false), "{name}");
+            assert!(!audit(standard, Backend::Cpu, true), "{name}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs an adapter"]
+    fn a_query_with_several_kernels_passes_on_the_device() {
+        assert!(audit(&Standard::named("q8").unwrap()[0], Backend::Gpu, false));
     }
 }

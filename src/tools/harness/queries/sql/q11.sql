@@ -1,0 +1,3 @@
+SELECT bidder, window_start, window_end, count(*) AS bids
+FROM SESSION(bid, ts, INTERVAL 10 SECOND)
+GROUP BY bidder, window_start, window_end
