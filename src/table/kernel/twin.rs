@@ -8,6 +8,26 @@ use crate::table::program::{Evaluation, Selection, State, Vector};
 use crate::table::segment::SegmentOutput;
 use crate::table::window::{Axis, Grid};
 
+/// Where records are written.
+pub trait RecordBuffer {
+    /// Its first words, which keep what was written to them.
+    fn words(&mut self, count: usize) -> &mut [u32];
+}
+
+impl RecordBuffer for [u32] {
+    fn words(&mut self, count: usize) -> &mut [u32] {
+        &mut self[..count]
+    }
+}
+
+/// It grows only as far as it must, since a window's partials are far fewer than its rows.
+impl RecordBuffer for Vec<u32> {
+    fn words(&mut self, count: usize) -> &mut [u32] {
+        self.resize(self.len().max(count), 0);
+        &mut self[..count]
+    }
+}
+
 /// For rows that came packed.
 pub fn run(device: &DeviceProgram, words_in: &[u32], state: &mut [u32], output: &mut [u32]) -> usize {
     let input = &device.input;
@@ -27,7 +47,7 @@ pub fn run_on(
     refused: impl Iterator<Item = usize>,
     input: impl FnMut(usize, &Selection) -> Vector,
     state: &mut [u32],
-    output: &mut [u32],
+    output: &mut (impl RecordBuffer + ?Sized),
 ) -> usize {
     let DeviceProgram { segment, record_words: words, .. } = device;
     let SegmentOutput { evaluation, kept, faults, unmatched } = segment.evaluate(admitted, input);
@@ -41,7 +61,7 @@ pub fn run_on(
     };
     let mut notify = |kind: State, number: usize, kept_before: usize| {
         let notice = [u32::from(kind) << TAG_SHIFT | number as u32, kept_before as u32];
-        output[records * words..][..notice.len()].copy_from_slice(&notice);
+        output.words((records + 1) * words)[records * words..][..notice.len()].copy_from_slice(&notice);
         records += 1;
     };
     refused.map(|row| (row, REFUSED)).chain(faults).for_each(|(row, fault)| notify(fault, row, kept.before(row)));
@@ -56,9 +76,9 @@ fn write_columns<'a>(
     device: &DeviceProgram,
     evaluation: &Evaluation,
     rows: &Selection,
-    room: &'a mut [u32],
+    room: &'a mut (impl RecordBuffer + ?Sized),
 ) -> &'a mut [u32] {
-    let records = &mut room[..rows.len() * device.record_words];
+    let records = room.words(rows.len() * device.record_words);
     records.fill(0);
     for (place, &id) in device.output.places.iter().zip(&device.segment.outputs) {
         place.write(records, device.record_words, evaluation.get(id), rows.iter());
@@ -72,7 +92,7 @@ fn group(
     evaluation: &Evaluation,
     kept: &Selection,
     state: &mut [u32],
-    room: &mut [u32],
+    room: &mut (impl RecordBuffer + ?Sized),
 ) -> usize {
     let DeviceProgram { segment, output, record_words: words, .. } = device;
     let rows = kept.len();

@@ -182,11 +182,6 @@ impl Tasks {
         let Work { input, dictionary, texts, output, records } = &mut *work;
         let Some(TaskInput { batch, rows, admitted, refused }) = input.take() else { return };
         let kernel = &self.compiled.kernel;
-        let most_words = (rows.len() + 1) * kernel.device.record_words;
-        if output.len() < most_words {
-            // Unlike a resize, this touches no page, and a window's partials fill only the first few.
-            *output = vec![0; most_words];
-        }
         let mut loader = Loader::new(&self.compiled, &batch, rows.start, dictionary);
         let load = |column: usize, rows: &Selection| loader.load(kernel.sent[column], rows);
         *records = twin::run_on(&kernel.device, admitted, refused.into_iter(), load, state, output);
