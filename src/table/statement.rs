@@ -8,6 +8,7 @@ use super::{SqlBuilder, explanation, sql};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::limits::MAX_SCANS;
+use crate::limits::MAX_SQL_FAULTS;
 
 pub fn compile(SqlBuilder { statement, sources, max_groups }: &SqlBuilder) -> Result<Plan> {
     ensure!(!sources.is_empty(), Pipeline, "the statement has nothing to read: add a source");
@@ -35,6 +36,13 @@ pub fn compile(SqlBuilder { statement, sources, max_groups }: &SqlBuilder) -> Re
     let tables: Vec<_> = checked.iter().enumerate().map(table).collect();
     let (relation, words) = sql::plan(statement, &tables, *max_groups)?;
     let mut plan = Plan::new(checked, relation, Declaration::of_statement(&words, sources), *max_groups);
+    // Conditions and keys are added to a segment after its own query has been checked.
+    let mut segments = plan.scans.iter().map(|scan| &scan.segment).chain(plan.steps.iter().map(|step| &step.segment));
+    ensure!(
+        segments.all(|segment| segment.program.reasons.len() <= MAX_SQL_FAULTS),
+        Pipeline,
+        "a part of the statement has over {MAX_SQL_FAULTS} expressions that can fail: split the query in two"
+    );
     plan.explain(explanation::lines(&plan));
     Ok(plan)
 }

@@ -460,6 +460,17 @@ fn a_failure_on_a_pair_ends_the_run_after_the_pairs_before_it() {
 }
 
 #[test]
+fn conditions_that_move_into_a_kernel_count_against_its_limit() {
+    let sums: Vec<String> = (1..=995).map(|number| format!("id + {number}")).collect();
+    let tests: Vec<String> = (1..=10).map(|number| format!("b.id - {number} > 0 AND l.n - {number} > 0")).collect();
+    let left = format!("(SELECT k, id AS n, {} FROM a) l", sums.join(", "));
+    query(&format!("SELECT 1 FROM {left} JOIN b USING (k)"));
+    let sql = format!("SELECT 1 FROM {left} JOIN b USING (k) WHERE {}", tests.join(" AND "));
+    let error = builder(&sql).build().expect_err("it has too many").to_string();
+    assert!(error.contains("over 1000 expressions that can fail"), "{error}");
+}
+
+#[test]
 fn joins_that_cannot_run_say_what_to_write() {
     for (from, remedy) in [
         ("a FULL JOIN b USING (k)", "LEFT JOIN"),
