@@ -25,7 +25,9 @@ pub struct Counts {
     pub expired: AtomicU64,
     pub is_down: AtomicBool,
     pub reconnections: AtomicU64,
+    /// The sum over all subscriptions, and this one's part of it.
     backlog: metrics::Gauge,
+    published: AtomicU64,
 }
 
 impl Counts {
@@ -37,6 +39,7 @@ impl Counts {
             is_down: false.into(),
             reconnections: 0.into(),
             backlog: metrics::gauge!("ringmill_broker_backlog"),
+            published: 0.into(),
         }
     }
 
@@ -45,7 +48,8 @@ impl Counts {
     }
 
     pub fn publish(&self) {
-        self.backlog.set(self.backlog() as f64);
+        let backlog = self.backlog();
+        self.backlog.increment(backlog as f64 - self.published.swap(backlog, SeqCst) as f64);
     }
 }
 
@@ -126,7 +130,7 @@ impl Fetcher {
         if !block.ends.is_empty() {
             self.received += block.ends.len() as u64;
             self.count(block.backlog);
-            metrics::counter!("ringmill_broker_received_total").absolute(self.received);
+            metrics::counter!("ringmill_broker_received_total").increment(block.ends.len() as u64);
         }
         if block.expired > 0 {
             self.count_expired(block.expired);

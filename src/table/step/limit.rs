@@ -66,6 +66,10 @@ impl Step for Counter {
         0
     }
 
+    fn is_done(&self) -> bool {
+        self.limit.end().is_some_and(|end| self.seen >= end)
+    }
+
     fn save(&self, encoder: &mut Encoder) {
         encoder.number(self.seen);
     }

@@ -125,6 +125,11 @@ pub trait Step: Send {
     /// The rows or groups that count against `max_groups`.
     fn held(&self) -> usize;
 
+    /// Whether it will give no more rows, whatever it takes.
+    fn is_done(&self) -> bool {
+        false
+    }
+
     /// Refuses a snapshot that there is no memory for.
     fn require_room_to_save(&self) -> Result<()> {
         Ok(())

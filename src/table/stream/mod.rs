@@ -121,6 +121,11 @@ impl Stream {
         scans.chain(self.host.steps().filter_map(|step| step.control()))
     }
 
+    /// Whether a `LIMIT` has been met, so that no further row can give a result. The last step gives the results.
+    pub(crate) fn is_done(&self) -> bool {
+        self.host.steps().last().is_some_and(|step| step.is_done())
+    }
+
     /// Lets a caller stop while many windows close. The sink cannot do that if a later filter drops all their results.
     pub(crate) fn watch_closing(&mut self, check: host::CancelCheck) {
         self.host.cancel_check = Some(check);
