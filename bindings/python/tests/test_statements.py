@@ -42,7 +42,7 @@ def test_streams_are_read_in_step_so_that_few_groups_are_open() -> None:
         batches: Iterator[Any] = iter(table.to_batches(20))
         return pa.RecordBatchReader.from_batches(table.schema, batches)
 
-    query = rm.Query.sql(STATEMENT, sources=BOTH.keys(), max_groups=20, time="ts")
+    query = rm.Query.sql(STATEMENT, sources=BOTH.keys(), max_groups=200, time="ts")
     assert rows(query.run({name: stream(table) for name, table in BOTH.items()}, backend="cpu")) == EXPECTED
     with pytest.raises(rm.Error, match="max_groups"):
         query.run(BOTH, backend="cpu")

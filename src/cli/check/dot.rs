@@ -54,11 +54,12 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", lines.iter().map(escaped).collect::<Vec<_>>().join("\\n"))
 }
 
-/// Breaks after a comma where there is one.
+/// Breaks after a comma where there is one, and else between words.
 fn wrapped(mut text: &str) -> Vec<String> {
     let mut lines = Vec::new();
     while let Some((limit, _)) = text.char_indices().nth(LINE_CHARACTERS) {
-        let (line, rest) = text.split_at(text[..limit].rfind(", ").map_or(limit, |comma| comma + 1));
+        let end = text[..limit].rfind(", ").map(|comma| comma + 1).or(text[..limit].rfind(' ').filter(|&at| at > 0));
+        let (line, rest) = text.split_at(end.unwrap_or(limit));
         lines.push(line.into());
         text = rest.trim_start();
     }

@@ -40,6 +40,8 @@ pub struct TableJob<'a> {
     /// Present if the input is live.
     lookups: Option<Lookups>,
     cut_short: CutShort,
+    /// Whether live input, which may never end, can give no further result.
+    is_done: bool,
 }
 
 impl<'a> TableJob<'a> {
@@ -81,6 +83,7 @@ impl<'a> TableJob<'a> {
             opened_early,
             lookups: lookups.map(|(declared, files)| Lookups::new(declared, files)),
             cut_short: CutShort::default(),
+            is_done: false,
         })
     }
 
@@ -245,6 +248,9 @@ impl Job for TableJob<'_> {
     }
 
     fn read(&mut self) -> Result<Option<Turn>> {
+        if self.is_done {
+            return Ok(None);
+        }
         self.sources.read(ChunkLimits {
             rows: self.batch_rows,
             linger: self.args.linger,
@@ -267,6 +273,7 @@ impl Job for TableJob<'_> {
 
     fn drain(&mut self, stream: &mut Stream) -> Result<()> {
         stream.drain(|event| self.outputs.take(event))?;
+        self.is_done = self.is_live() && stream.is_done();
         self.publish(stream);
         Ok(())
     }

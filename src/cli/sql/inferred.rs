@@ -40,7 +40,8 @@ pub struct Inferred<'a> {
     is_time_guessed: bool,
     /// The words for a lateness that was found.
     found_lateness: Option<String>,
-    remarks: Vec<String>,
+    /// The columns that are text for a reason that may surprise, each with that reason.
+    remarks: Vec<(String, String)>,
 }
 
 impl<'a> Inferred<'a> {
@@ -95,6 +96,7 @@ impl<'a> Inferred<'a> {
             self.survey().map_err(|error| crate::Error::new(error.kind(), self.as_of_input(&error.to_string())))?;
         }
         for given in self.given.fields.clone() {
+            self.remarks.retain(|(name, _)| name.to_lowercase() != given.name.to_lowercase());
             let fields = self.declared.reading.fields.get_or_insert_default();
             match fields.iter_mut().find(|field| field.name.to_lowercase() == given.name.to_lowercase()) {
                 Some(field) => *field = FieldSpec { name: field.name.clone(), ..given },
@@ -131,8 +133,7 @@ impl<'a> Inferred<'a> {
         } else {
             Survey::of_types(path, self.format, plain, show)
         }?;
-        let remark =
-            |finding: &Finding| Some(format!("`{}` is text: {}", finding.field.name, finding.remark.as_ref()?));
+        let remark = |finding: &Finding| Some((finding.field.name.clone(), finding.remark.clone()?));
         self.remarks = survey.findings.iter().filter_map(remark).collect();
         self.needs_all_columns = survey.needs_mark;
         self.declared.reading = survey.reading;
@@ -152,21 +153,22 @@ impl<'a> Inferred<'a> {
         ReadOptions { fields: Some(fields), ..self.declared.reading.clone() }
     }
 
-    /// A number that is named as the event time counts from the Unix epoch, whatever its column is called.
+    /// A number that is named as the event time counts from the Unix epoch, whatever its column is called. Text is read as
+    /// times too, so that a few cells that are none make bad rows, which are shown.
     fn make_timestamp(&mut self, name: &str) -> Result<()> {
-        let is_number = |field: &FieldSpec| matches!(field.ty, Type::I32 | Type::U32 | Type::I64 | Type::F64);
-        let place = self.fields().iter().position(|field| field.name == name && is_number(field));
+        let can_be_time =
+            |field: &FieldSpec| matches!(field.ty, Type::I32 | Type::U32 | Type::I64 | Type::F64 | Type::String);
+        let place = self.fields().iter().position(|field| field.name == name && can_be_time(field));
         let Some(place) = place.filter(|_| self.has_evidence) else { return Ok(()) };
-        let unit = times::likely_unit(self.evidence(), self.format, &self.reading_only(|field| field.name == name))?;
-        let unit = unit.ok_or_else(|| {
-            error!(
-                Options,
-                "the numbers in `{name}` do not show what they count: give --field '{name}=timestamp[s]', or the same with ms, \
-                 us or ns"
-            )
-        })?;
+        let first = times::first_number(self.evidence(), self.format, &self.reading_only(|field| field.name == name))?;
+        let unclear = || {
+            let remedy = format!("give --field '{name}=timestamp[s]', or the same with ms, us or ns");
+            error!(Options, "the numbers in column `{name}` do not show what they count: {remedy}")
+        };
+        let unit = first.map(|number| Unit::likely_for(number).ok_or_else(unclear)).transpose()?;
         self.declared.reading.fields.get_or_insert_default()[place] =
-            FieldSpec { name: name.into(), ty: Type::Timestamp, unit: Some(unit) };
+            FieldSpec { name: name.into(), ty: Type::Timestamp, unit };
+        self.remarks.retain(|(column, _)| column != name);
         Ok(())
     }
 
@@ -251,17 +253,21 @@ impl<'a> Inferred<'a> {
         format!("{}{basis} has {}", self.declared.name, shown.join(", "))
     }
 
-    /// All that was not given.
-    pub fn notes(&self) -> Vec<String> {
-        let is_news = self.given.time.is_none() || self.found_lateness.is_some();
-        let time = self.declared.time.as_ref().filter(|_| is_news).map(|time| {
-            format!(
-                "{} is read by --time {time}{}",
-                self.declared.name,
-                self.found_lateness.as_deref().unwrap_or_default()
-            )
-        });
+    pub fn notes_on_fields(&self) -> impl Iterator<Item = String> {
         let fields = self.has_evidence.then(|| self.describe_fields());
-        fields.into_iter().chain(self.remarks.iter().take(SHOWN_FIELDS).cloned()).chain(time).collect()
+        fields
+            .into_iter()
+            .chain(self.remarks.iter().take(SHOWN_FIELDS).map(|(name, why)| format!("`{name}` is text: {why}")))
+    }
+
+    /// Unless all of it was given.
+    pub fn note_on_time(&self) -> Option<String> {
+        let time =
+            self.declared.time.as_ref().filter(|_| self.given.time.is_none() || self.found_lateness.is_some())?;
+        Some(format!(
+            "{} is read by --time {time}{}",
+            self.declared.name,
+            self.found_lateness.as_deref().unwrap_or_default()
+        ))
     }
 }

@@ -24,6 +24,9 @@ use mentions::Mentions;
     "A table to read: a file, a folder, a quoted glob, a pipe or an address. NAME= says what the statement calls it \
      [default: standard input]"
 )))]
+#[command(mut_arg("output", |arg| arg.value_name("FILE").help(
+    "The table to write, or an address, like tcp://HOST:9000 or nats://HOST:4222/SUBJECT [default: standard output]"
+)))]
 pub struct SqlArgs {
     /// A SELECT, in single quotes
     #[arg(value_name = "STATEMENT", allow_hyphen_values = true)]
@@ -119,14 +122,17 @@ impl SqlArgs {
 }
 
 pub fn main(args: SqlArgs) -> Result<()> {
-    infer_and_run(args).map_err(|error| Error::new(error.kind(), as_options(&error.to_string())))
+    infer_and_run(args).map_err(with_options)
 }
 
-/// Messages name the keys of a pipeline file, which here are options.
-fn as_options(message: &str) -> String {
-    let keys =
-        [("`time`", "--time"), ("`lateness`", "--lateness"), ("`max_groups`", "--max-groups"), ("`idle`", "--idle")];
-    keys.iter().fold(message.into(), |message, (key, option)| message.replace(key, option))
+/// Messages name the keys of a pipeline file, which here are options. A column may have such a name too.
+fn with_options(error: Error) -> Error {
+    let keys = [("time", "--time"), ("lateness", "--lateness"), ("max_groups", "--max-groups"), ("fields", "--field")];
+    let message = error.message();
+    let is_named = |key: &str| message.contains(&format!("`{key}`")) && !message.contains(&format!("column `{key}`"));
+    let hints: Vec<_> =
+        keys.iter().filter(|(key, _)| is_named(key)).map(|(key, option)| format!("`{key}` is {option}")).collect();
+    if hints.is_empty() { error } else { error.followed_by(&format!("Here {}", hints.join(", and "))) }
 }
 
 fn infer_and_run(mut args: SqlArgs) -> Result<()> {
@@ -151,14 +157,14 @@ fn infer_and_run(mut args: SqlArgs) -> Result<()> {
         }
         // Another guess would not mend a mistake in the statement, and is not worth reading a file for.
         (_, Some(Err(mistake))) if sources.iter().all(Inferred::has_one_choice) => {
-            sources.iter().for_each(|source| tell(format_args!("note: {}", source.describe_fields())));
+            sources.iter().flat_map(Inferred::notes_on_fields).for_each(|note| tell(format_args!("note: {note}")));
             return Err(mistake);
         }
         _ => {}
     }
     for source in &mut sources {
         source.settle_time()?;
-        source.notes().iter().for_each(|note| tell(format_args!("note: {note}")));
+        source.notes_on_fields().chain(source.note_on_time()).for_each(|note| tell(format_args!("note: {note}")));
     }
     if let Some(query) = args.build(&sources).transpose()?.filter(|_| !args.run.shows_whole_rows()) {
         sources.iter_mut().enumerate().for_each(|(index, source)| source.keep_only(&query.reads(index)));

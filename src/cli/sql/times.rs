@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cli::progress::Progress;
 use crate::io::Origin;
 use crate::io::limits::files::DEFAULT_BATCH_ROWS;
-use crate::io::table::{ChunkLimits, Finding, Format, ReadOptions, Reader, Unit};
+use crate::io::table::{ChunkLimits, Finding, Format, ReadOptions, Reader};
 use crate::table::Value;
 
 const LIMITS: ChunkLimits = ChunkLimits { rows: DEFAULT_BATCH_ROWS, linger: Duration::ZERO, stops_at_bad_row: false };
@@ -24,13 +24,13 @@ pub fn measure(origin: Origin, format: Option<Format>, reading: &ReadOptions) ->
     Ok(findings)
 }
 
-/// The unit in which the first number of the only field is a likely time.
-pub fn likely_unit(origin: Origin, format: Option<Format>, reading: &ReadOptions) -> Result<Option<Unit>> {
+/// The first value of the only field, if it is a number.
+pub fn first_number(origin: Origin, format: Option<Format>, reading: &ReadOptions) -> Result<Option<f64>> {
     let mut reader = Reader::of(origin, format, reading)?;
     while let Some(chunk) = reader.read(LIMITS)? {
         if let Some(first) = chunk.rows.columns()[0].iter().find(|value| *value != Value::Null) {
-            return Ok(first.to_string().parse().ok().and_then(Unit::likely_for));
+            return Ok(first.to_string().parse().ok());
         }
     }
-    Ok(Some(Unit::Seconds))
+    Ok(None)
 }

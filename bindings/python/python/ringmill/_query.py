@@ -97,7 +97,12 @@ class Query:
 
         For several sources, it takes a dict of those by name.
         """
-        rows = {name: Rows(each) for name, each in data.items()} if isinstance(data, Mapping) else Rows(data)
+        rows: Rows | dict[str, ArrowData | Rows]
+        if isinstance(data, Mapping):
+            # `open` refuses any other key, with the names of the sources.
+            rows = {name: Rows(each) if name in self._sources else each for name, each in data.items()}
+        else:
+            rows = Rows(data)
         with self.open(rows, bad_rows=bad_rows, **options) as engine:
             return engine.finish(rows)
 

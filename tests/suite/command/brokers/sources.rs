@@ -24,8 +24,10 @@ fn each_subject_goes_on_from_its_own_place() {
     let run = format!("{RUN} -i a={} -i b={} -o out.csv --checkpoint saved", server.url("in"), server.url("more"));
     publish("in", &[(1, 1), (2, 2), (11, 4)]);
     publish("more", &[(12, 8)]);
-    let mut live = Live::start(&workdir, &run);
+    let mut live = Live::start(&workdir, &format!("{run} --metrics :0"));
     eventually("a window", || std::fs::read(workdir.path("out.csv")).ok().filter(|text| text == b"total\n3\n"));
+    live.counts("ringmill_broker_received_total", 4);
+    live.counts("ringmill_broker_backlog", 0);
     live.signal("TERM");
     live.ends(0, &[]);
 

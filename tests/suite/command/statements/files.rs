@@ -132,3 +132,13 @@ fn the_example_of_a_join_runs_and_sql_finds_the_same_without_its_file() {
     let found = super::super::expect(output, 0, &["quotes is read by --time ts, with --lateness unbounded"]);
     assert_eq!(found.replace(".0", ""), results.replace(".0", ""));
 }
+
+#[test]
+fn the_example_of_price_bars_runs() {
+    let workdir = Workdir::new();
+    workdir
+        .write("p.toml", include_str!("../../../../examples/price-bars.toml"))
+        .write("in.csv", "ts,symbol,price,size\n2000,A,4.5,1\n1000,A,2.5,3\n3000,A,9,0\n3000,A,1.5,4\n");
+    let results = workdir.succeeds(&format!("{RUN} -i in.csv"));
+    assert_eq!(results.lines().nth(1), Some("1970-01-01T00:00:00Z,A,2.5,1.5,4.5,1.5,8,2.25"));
+}

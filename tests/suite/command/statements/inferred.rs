@@ -72,6 +72,9 @@ fn mistakes_name_the_word_or_the_option() {
     let workdir = visits();
     workdir.write("small.csv", "seen,bytes\n1,2\n");
     ends(&workdir, "SELECT byts FROM input", "-i v.csv", 2, &["`byts`", "^^^^", "bytes i64"]);
+    ends(&workdir, "SELECT time FROM input", "-i v.csv", 2, &["no column `time`"]);
+    workdir.write("torn.csv", "seen,bytes\n1700000040,1\nsoon,2\n");
+    ends(&workdir, PER_MINUTE, "-i torn.csv", 1, &["torn.csv, line 3, column `seen`", "--bad-rows"]);
     ends(&workdir, "SELECT page, FROM WHERE", "-i v.csv", 2, &["^"]);
     ends(&workdir, PER_MINUTE, "-i v.csv --time sen", 2, &["--time names the column `sen`", "seen"]);
     ends(&workdir, PER_MINUTE, "-i v.csv --lateness soon", 2, &["--lateness soon"]);
@@ -115,4 +118,14 @@ fn a_pipe_that_stays_open_gives_its_windows_as_they_close() {
     drop(live.child.stdin.take());
     assert_eq!(lines.next().unwrap(), "15,10000000000");
     live.ends(0, &[]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_limit_ends_a_run_on_a_pipe_that_stays_open() {
+    let workdir = Workdir::new();
+    let mut live = super::super::live::Live::of(sql(&workdir, "SELECT n FROM input WHERE n > 1 LIMIT 2", "-o out.csv"));
+    live.send("n\n1\n2\n3\n4\n");
+    live.ends(0, &["2 out"]);
+    assert_eq!(workdir.text("out.csv"), "n\n2\n3\n");
 }
