@@ -134,6 +134,8 @@ mod table {
     pub const SENDERS_START_WITHIN: std::time::Duration = std::time::Duration::from_millis(500);
     /// The CPU back end reads rows where they lie. Long slots leave the feeding thread fewer partials to merge.
     pub const CPU_TABLE_SLOT_BYTES: usize = 1 << 20;
+    /// One to work on, one that waits, and one whose results are being merged.
+    pub const CPU_SLOTS_A_THREAD: usize = 3;
     /// Such a slot has no more rows than this share of `max_groups`, so that its length hardly counts towards it.
     pub const SLOTS_IN_MAX_GROUPS: usize = 64;
     /// Closing one pane can give any number of rows, so they are handed over this many at a time.

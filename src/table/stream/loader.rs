@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::short_texts::ShortTexts;
 use crate::table::compile::Compiled;
 use crate::table::kernel::{Dictionary, SentColumn};
 use crate::table::program::{Data, Evaluation, Id, Op, Selection, Vector};
 use crate::table::{Batch, Texts, Values};
-
-/// Short texts whose codes are remembered: enough for a column of kinds or countries, and quick to clear.
-const RECENT: usize = 256;
 
 /// What one slot's numbers stand for.
 #[derive(Clone, Default)]
@@ -88,21 +86,14 @@ fn code(texts: &Texts, first: usize, rows: &Selection, fixed: &Dictionary, own: 
         }
         return Data::Int(codes);
     }
-    // Finding a text here takes no branch that depends on its length or on which it is.
-    let mut recent = vec![([u64::MAX; 2], 0); rows.len().min(RECENT).next_power_of_two()];
-    let mask = recent.len() - 1;
+    let mut short_texts = ShortTexts::new(rows.len());
     let mut codes = vec![0; rows.len()];
     for (code, row) in codes.iter_mut().zip(rows.iter().map(|row| first + row)) {
-        let Some([low, high]) = texts.short(row) else {
-            *code = look_up(texts.get(row), fixed, own);
-            continue;
+        let mut find = || look_up(texts.get(row), fixed, own);
+        *code = match texts.short(row) {
+            Some(short) => short_texts.code(short, find),
+            None => find(),
         };
-        let hash = (low ^ high.rotate_left(32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2());
-        let (short, known) = &mut recent[hash as usize & mask];
-        if (short[0] ^ low) | (short[1] ^ high) != 0 {
-            (*short, *known) = ([low, high], look_up(texts.get(row), fixed, own));
-        }
-        *code = *known;
     }
     Data::Int(codes)
 }

@@ -14,6 +14,7 @@ mod partials;
 mod pending;
 mod reference;
 mod senders;
+mod short_texts;
 mod slots;
 mod snapshot;
 mod tables;

@@ -13,7 +13,10 @@ use crossbeam_utils::CachePadded;
 
 use super::{QueryExecutor, ReadRecords, fill_slot, slots_of};
 use crate::backend::lock;
-use crate::limits::{CPU_TABLE_SLOT_BYTES, DEFAULT_SLOT_BYTES, MAX_SLOT_GROWTH, MAX_SLOT_RECORDS, SLOTS_IN_MAX_GROUPS};
+use crate::limits::{
+    CPU_SLOTS_A_THREAD, CPU_TABLE_SLOT_BYTES, DEFAULT_SLOT_BYTES, MAX_SLOT_GROWTH, MAX_SLOT_RECORDS,
+    SLOTS_IN_MAX_GROUPS,
+};
 use crate::operator::{Call, Operator, Plan};
 use crate::table::Batch;
 use crate::table::compile::Compiled;
@@ -103,7 +106,9 @@ impl QueryExecutor for InPlaceExecutor {
     }
 
     fn slots(&self) -> usize {
-        self.tasks.all().len()
+        // Each slot under way keeps its rows in memory, and more than the threads can use only push those out of the cache.
+        let threads = self.control().info().lanes + 1;
+        self.tasks.all().len().min(CPU_SLOTS_A_THREAD * threads)
     }
 
     fn precision(&self) -> Precision {
