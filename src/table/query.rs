@@ -92,6 +92,11 @@ impl Query {
         (0..columns).map(|column| own.time == Some(column) || readers.iter().any(|reads| reads[column])).collect()
     }
 
+    /// Whether its results can be complete before its input is.
+    pub(crate) fn may_end_early(&self) -> bool {
+        self.plan.steps.last().is_some_and(|step| step.plan.may_end_early())
+    }
+
     /// How many kernels read its sources.
     pub(crate) fn scans(&self) -> usize {
         self.plan.scans.len()

@@ -40,7 +40,7 @@ pub struct TableJob<'a> {
     /// Present if the input is live.
     lookups: Option<Lookups>,
     cut_short: CutShort,
-    /// Whether live input, which may never end, can give no further result.
+    /// Whether a `LIMIT` has ended the reading.
     is_done: bool,
 }
 
@@ -129,6 +129,11 @@ impl<'a> TableJob<'a> {
                 metrics::gauge!("ringmill_run_active_senders").set(senders as f64);
             }
         }
+    }
+
+    /// Files are read to their ends if their late or bad rows are wanted.
+    fn ends_at_limit(&self) -> bool {
+        self.query.may_end_early() && (self.is_live() || (self.args.late.is_none() && self.args.bad_rows.is_none()))
     }
 
     /// Whether the open windows will never get the rest of their rows.
@@ -273,13 +278,14 @@ impl Job for TableJob<'_> {
 
     fn drain(&mut self, stream: &mut Stream) -> Result<()> {
         stream.drain(|event| self.outputs.take(event))?;
-        self.is_done = self.is_live() && stream.is_done();
+        self.is_done = self.ends_at_limit() && stream.is_done();
         self.publish(stream);
         Ok(())
     }
 
     fn needs_draining(&self) -> bool {
-        self.outputs.needs_draining()
+        // Where the reading stops must not depend on how many batches were under way.
+        self.outputs.needs_draining() || self.ends_at_limit()
     }
 
     fn release(&mut self) -> Result<()> {

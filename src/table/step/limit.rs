@@ -31,6 +31,10 @@ impl StepPlan for Limit {
         true
     }
 
+    fn may_end_early(&self) -> bool {
+        self.end().is_some()
+    }
+
     fn start(&self, _: &Context) -> Result<Box<dyn Step>> {
         Ok(Box::new(Counter { limit: *self, seen: 0 }))
     }

@@ -84,6 +84,11 @@ pub trait StepPlan: Send + Sync {
         None
     }
 
+    /// Whether it can be [done](Step::is_done) before its input ends.
+    fn may_end_early(&self) -> bool {
+        false
+    }
+
     /// The side whose end lets the others flow, where they have no time.
     fn awaited_side(&self) -> usize {
         0

@@ -129,3 +129,15 @@ fn a_limit_ends_a_run_on_a_pipe_that_stays_open() {
     live.ends(0, &["2 out"]);
     assert_eq!(workdir.text("out.csv"), "n\n2\n3\n");
 }
+
+#[test]
+fn a_limit_ends_the_reading_of_a_file_unless_its_bad_rows_are_wanted() {
+    let workdir = Workdir::new();
+    workdir.write("in.csv", "n\n1\n2\n3\n4\n5\n6\n7\n8\n");
+    for (options, read) in [("", "4 records in"), ("--bad-rows bad.csv", "8 records in")] {
+        let options = format!("-i in.csv -o out.csv --batch 2 {options}");
+        let output = sql(&workdir, "SELECT n FROM input WHERE n > 1 LIMIT 2", &options).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains(read), "{output:?}");
+        assert_eq!(workdir.text("out.csv"), "n\n2\n3\n");
+    }
+}
