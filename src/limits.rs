@@ -142,6 +142,10 @@ mod table {
     pub const RESULT_ROWS: usize = 4096;
     /// Or fewer, once they have this much text.
     pub const RESULT_TEXT_BYTES: usize = 1 << 20;
+    /// Merging this many partial results takes several times as long as starting a thread for them does.
+    pub const ROWS_PER_MERGE_THREAD: usize = 8 << 10;
+    /// One thread starts them all and makes the new groups, so more would gain little.
+    pub const MAX_MERGE_THREADS: usize = 8;
     /// Windows that close together and give this many rows, a few milliseconds' work, are worth starting a thread for.
     pub const OVERLAPPED_RESULT_ROWS: usize = 256 << 10;
     /// It hands results over in parcels, because waking a thread takes about as long as a batch does.
