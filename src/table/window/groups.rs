@@ -248,6 +248,23 @@ impl Groups {
         })
     }
 
+    /// The group of a key in a pane that has not been queued, or `NONE`. The key may be `NONE` too.
+    #[inline]
+    pub fn find(&self, key: u32, pane: Pane) -> u32 {
+        if key == NONE {
+            return NONE;
+        }
+        let recent = self.keys[key].recent.into_iter().find(|&group| group != NONE && self.groups[group].pane == pane);
+        let is_it = |&id: &u32| (self.groups[id].key, self.groups[id].pane) == (key, pane);
+        recent.or_else(|| self.waiting.find(self.hasher.hash_one((key, pane)), is_it).copied()).unwrap_or(NONE)
+    }
+
+    /// Those of these groups, one after another.
+    pub fn summaries_of(&mut self, groups: Range<u32>) -> &mut [Summary] {
+        let width = self.groups.width;
+        &mut self.groups.summaries[groups.start as usize * width..groups.end as usize * width]
+    }
+
     /// The group of a key in a pane that has not been queued, and whether it is new.
     #[inline]
     pub fn find_or_add(&mut self, key: u32, pane: Pane) -> (u32, bool) {

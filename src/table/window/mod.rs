@@ -12,6 +12,7 @@ pub mod key;
 mod memory;
 mod saved;
 mod sessions;
+mod shards;
 mod summary;
 mod unclosed;
 
@@ -65,6 +66,8 @@ pub struct Windows {
     keeps_text: bool,
     /// Whether some summary can grow as rows are added, other than by being such a text.
     grows: bool,
+    /// How many threads may add rows at once.
+    most_threads: usize,
     encoded: key::Encoded,
 }
 
@@ -89,6 +92,7 @@ impl Windows {
             largest: 0,
             keeps_text: aggregation.types().any(Type::is_text),
             grows: aggregation.folds.iter().any(|fold| fold.picks_row() || fold.needs_values()),
+            most_threads: *shards::MERGE_THREADS,
             encoded: Default::default(),
         }
     }
@@ -121,14 +125,40 @@ impl Windows {
     pub fn add(
         &mut self,
         keys: &[&Vector],
-        mut panes: impl ExactSizeIterator<Item = Pane>,
-        add_to: impl Fn(usize, usize, Fold, &mut Summary),
+        panes: impl ExactSizeIterator<Item = Pane>,
+        add_to: impl Fn(usize, usize, Fold, &mut Summary) + Sync,
     ) -> Result<()> {
-        let grid = self.grouping.grid;
         let rows = panes.len();
         if self.sessions.is_some() {
             return self.add_to_sessions(keys, rows, add_to);
         }
+        let threads = self.threads_for(rows);
+        if threads > 1 {
+            return self.add_in_shards(threads, keys, &panes.collect::<Vec<_>>(), add_to);
+        }
+        self.find_groups(keys, panes, |windows, row, group, key_bytes| {
+            let before = windows.grows.then(|| windows.groups.heap_bytes(group));
+            windows.groups.add(group, |place, fold, own| add_to(row, place, fold, own));
+            if let Some(before) = before {
+                windows.count_growth(before, windows.groups.heap_bytes(group))?;
+            }
+            if windows.keeps_text {
+                windows.count_text(key_bytes + windows.groups.text_bytes(group))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Finds or makes the group of each row that lies in a window. `visit` gets the row, the group and its key's length.
+    #[inline]
+    fn find_groups(
+        &mut self,
+        keys: &[&Vector],
+        mut panes: impl ExactSizeIterator<Item = Pane>,
+        mut visit: impl FnMut(&mut Self, usize, u32, usize) -> Result<()>,
+    ) -> Result<()> {
+        let grid = self.grouping.grid;
+        let rows = panes.len();
         let mut encoded = std::mem::take(&mut self.encoded);
         for first in (0..rows).step_by(KEYS_AT_ONCE) {
             encoded.fill(keys, first..rows.min(first + KEYS_AT_ONCE));
@@ -143,14 +173,7 @@ impl Windows {
                     self.open.entry(pane).or_default().push(group);
                     self.count_group(key.len())?;
                 }
-                let before = self.grows.then(|| self.groups.heap_bytes(group));
-                self.groups.add(group, |place, fold, own| add_to(row, place, fold, own));
-                if let Some(before) = before {
-                    self.count_growth(before, self.groups.heap_bytes(group))?;
-                }
-                if self.keeps_text {
-                    self.count_text(key.len() + self.groups.text_bytes(group))?;
-                }
+                visit(self, row, group, key.len())?;
             }
         }
         self.encoded = encoded;
