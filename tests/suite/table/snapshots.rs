@@ -115,6 +115,7 @@ fn a_snapshot_of_format_1_goes_on() {
     // It was taken after rows at 1, 11, 21 and 36 s, when the windows up to [0, 30) had closed.
     let query = before_the_window(5, sizes([2, 3])).window(window().max_groups(10)).build().unwrap();
     let mut stream = query.restore(&options(Backend::Cpu), &Snapshot::from_bytes(FIXTURE).unwrap()).unwrap();
+    assert_eq!(stream.snapshot(|_| Ok(())).unwrap().to_bytes(), FIXTURE, "the same state is saved as the same bytes");
     let results = lines(&stream.collect([at(&[30, 31])]).unwrap());
     let values: Vec<_> = results.iter().map(|line| &line[14..]).collect();
     let expected = [
