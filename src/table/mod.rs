@@ -23,7 +23,6 @@
 //! The stages up to the first window, and that window's grouping, are one kernel. The host judges lateness,
 //! codes text, merges the kernel's partial results and runs the stages after the window. `docs/tables.md` has the rules.
 
-mod aggregate;
 #[cfg(feature = "arrow")]
 pub(crate) mod arrow;
 mod batch;

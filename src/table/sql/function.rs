@@ -4,11 +4,12 @@ use std::f64::consts::PI;
 
 use sqlparser::ast::{DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
+use super::aggregate;
 use super::window_words::window_usage;
 use super::{Binder, Kind, Term, nearest, text};
 use crate::Result;
+use crate::table::Type;
 use crate::table::program::{Math, Op};
-use crate::table::{Type, aggregate};
 
 const OF_ONE_FLOAT: [(&str, Math); 14] = [
     ("floor", Math::Floor),

@@ -16,7 +16,7 @@ mod text;
 mod time;
 mod window_words;
 
-pub use aggregate::{Aggregates, Call, Order};
+pub use aggregate::Aggregates;
 pub use coerce::Term;
 pub use grouper::Grouper;
 pub use statement::{parse, plan};

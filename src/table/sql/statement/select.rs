@@ -10,10 +10,10 @@ use super::select_list::{Item, Meaning};
 use super::{Planner, Unordered};
 use crate::Result;
 use crate::table::Type;
-use crate::table::aggregate::is_aggregate;
 use crate::table::program::{Id, Op};
 use crate::table::relation::Relation;
 use crate::table::scope::Scope;
+use crate::table::sql::aggregate::is_aggregate;
 use crate::table::sql::expression::{SUBQUERY_ADVICE, is_subquery};
 
 /// A `SELECT`, with the `ORDER BY` that goes with it.

@@ -6,12 +6,12 @@ use sqlparser::ast::{
 
 use super::window::Written;
 use crate::Result;
-use crate::table::aggregate::{self, is_aggregate};
 use crate::table::distinct::Distinct;
 use crate::table::program::Id;
 use crate::table::relation::Relation;
 use crate::table::scope::nearest;
 use crate::table::sql::Kind;
+use crate::table::sql::aggregate::{self, is_aggregate};
 use crate::table::sql::statement::Planner;
 use crate::table::sql::window_words::{WINDOW_FUNCTIONS, window_usage};
 use crate::table::step::over::{Call, Extent, Pick, Ranking, Unit};

@@ -9,11 +9,10 @@ use sqlparser::ast::{
     FunctionArguments, Ident, OrderByExpr, OrderBySort,
 };
 
-use super::{Binder, Kind, Scope, Term};
 use crate::table::Type;
-use crate::table::aggregate;
 use crate::table::distinct::Distinct;
 use crate::table::program::{Constant, Data, Id, Op, Program, Vector};
+use crate::table::sql::{Binder, Kind, Scope, Term};
 use crate::table::window::{Aggregation, Counting, Finalizer, Fold, Reader, Reading, SortedValues};
 use crate::{Error, Result};
 
@@ -51,10 +50,10 @@ impl Aggregates {
 
 impl Binder<'_> {
     /// Binds a call whose name is an aggregate's. Any `OVER` is the caller's business.
-    pub(super) fn aggregate(&mut self, function: &Function) -> Result<Term> {
+    pub(in crate::table::sql) fn aggregate(&mut self, function: &Function) -> Result<Term> {
         let written = function.name.0[0].as_ident().expect("an aggregate has a plain name");
         let name = written.value.to_lowercase();
-        let definition = aggregate::find(&name).expect("the name is an aggregate's");
+        let definition = super::find(&name).expect("the name is an aggregate's");
         let (FunctionArguments::List(list), FunctionArguments::None, 1) =
             (&function.args, &function.parameters, function.name.0.len())
         else {
@@ -104,7 +103,7 @@ pub struct Order {
 #[derive(Clone, Copy)]
 pub struct Kept(usize);
 
-/// One call, as an [`aggregate::Aggregate`] sees it.
+/// One call, as an [`super::Aggregate`] sees it.
 pub struct Call<'a> {
     /// In lower case.
     pub name: &'a str,

@@ -1,8 +1,9 @@
 //! `first`, `last` and `any_value`, in the order of the input or of one key. Only `any_value` skips nulls.
 
+use super::call::Order;
 use super::{Aggregate, Call, Id, Result, Type};
 use crate::table::program::Op;
-use crate::table::sql::{Order, Term};
+use crate::table::sql::Term;
 use crate::table::window::{Finalizer, Fold};
 
 pub struct FirstLast;

@@ -4,6 +4,7 @@ mod approx_count_distinct;
 mod approx_quantile;
 mod arg_extreme;
 mod boolean;
+mod call;
 mod count;
 mod extreme;
 mod first_last;
@@ -11,10 +12,12 @@ mod quantile;
 mod sum;
 mod variance;
 
-use super::Type;
-use super::program::Id;
-use super::sql::Call;
+pub use call::Aggregates;
+
 use crate::Result;
+use crate::table::Type;
+use crate::table::program::Id;
+use call::Call;
 
 const ALL: &[&dyn Aggregate] = &[
     &count::Count,
@@ -87,7 +90,7 @@ fn addend(call: &mut Call) -> Result<Id> {
 mod tests {
     #[test]
     fn each_name_has_one_meaning_and_is_in_the_manual() {
-        let manual = include_str!("../../../docs/aggregates.md");
+        let manual = include_str!("../../../../docs/aggregates.md");
         for name in super::names() {
             assert_eq!(super::names().filter(|&other| other == name).count(), 1, "{name}");
             assert!(manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}(")), "{name}");
