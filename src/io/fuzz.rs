@@ -84,7 +84,7 @@ fn read_pipeline(path: &Path) -> Result<()> {
         Parsed::Table(mut file) => {
             let mut reader = Reader::open(Some(&path.with_file_name("plain.csv")), None, &file.sources[0].reading)?;
             let query = file.build(std::slice::from_ref(reader.schema()))?;
-            ReferenceStream::new(&query).feed(&reader.read_all()?, &mut |_| Ok(()))
+            ReferenceStream::new(&query).feed_source(0, &reader.read_all()?, &mut |_| Ok(()))
         }
     }
 }

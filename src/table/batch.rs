@@ -52,7 +52,6 @@ impl Batch {
     }
 
     /// The columns, to change their values but not their types or lengths. They are copied first if they are shared.
-    #[cfg(feature = "cli")]
     pub(crate) fn columns_mut(&mut self) -> &mut [Column] {
         Arc::make_mut(&mut self.columns)
     }

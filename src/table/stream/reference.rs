@@ -32,10 +32,6 @@ impl ReferenceStream {
         }
     }
 
-    pub fn feed(&mut self, batch: &Batch, sink: Sink) -> Result<()> {
-        self.feed_source(0, batch, sink)
-    }
-
     pub fn feed_source(&mut self, source: usize, batch: &Batch, sink: Sink) -> Result<()> {
         let plan = &self.query.plan;
         let words = plan.scans_of(source).map(|(_, scan)| scan.kernel.device.input.words).fold(1, usize::max);

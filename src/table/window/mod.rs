@@ -1,9 +1,7 @@
 //! The host's half of a window: merges summaries by key and pane, and closes windows in order.
 
-#[allow(dead_code, reason = "sessions and OVER use the rest")]
 mod aggregation;
 mod closing;
-#[allow(dead_code, reason = "OVER uses it")]
 mod frame;
 mod grid;
 mod grouping;
@@ -16,15 +14,14 @@ mod shards;
 mod summary;
 mod unclosed;
 
-pub use aggregation::{Aggregation, Reader, Reading};
+pub use aggregation::{Aggregation, Reader, Reading, Summaries};
+pub use frame::Frame;
 pub use grid::{Axis, Grid, Pane};
 pub use grouping::Grouping;
 pub use summary::{
     Counting, Finalizer, Fold, PickedRow, Scalar, ScalarRef, Sketch, SketchKind, SortedValues, Summary, two_sum,
 };
 pub use unclosed::OpenWindows;
-#[allow(unused_imports, reason = "sessions and OVER use them")]
-pub use {aggregation::Summaries, frame::Frame};
 
 use std::collections::BTreeMap;
 
