@@ -150,6 +150,17 @@ macro_rules! ensure {
 
 pub(crate) use {ensure, error};
 
+/// What to do about a character that passes for one of ASCII's, as in text that was pasted from a page.
+#[cfg(feature = "table")]
+pub(crate) fn look_alike(found: char) -> Option<&'static str> {
+    match found {
+        '\u{2018}'..='\u{201f}' => Some("type a straight quote"),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some("type a plain minus"),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some("it is invisible, so type the line again"),
+        _ => (found.is_whitespace() && !found.is_ascii()).then_some("type a plain space"),
+    }
+}
+
 /// The text of a caught panic.
 pub(crate) fn panic_text(payload: &(dyn std::any::Any + Send)) -> &str {
     let owned = payload.downcast_ref::<String>().map(String::as_str);

@@ -158,6 +158,11 @@ fn infer_and_run(mut args: SqlArgs) -> Result<()> {
         // Another guess would not mend a mistake in the statement, and is not worth reading a file for.
         (_, Some(Err(mistake))) if sources.iter().all(Inferred::has_one_choice) => {
             sources.iter().flat_map(Inferred::notes_on_fields).for_each(|note| tell(format_args!("note: {note}")));
+            if mistake.message().contains("not string") {
+                tell(format_args!(
+                    "note: one value that is no number makes a column text, and --field COLUMN=f64 shows which"
+                ));
+            }
             return Err(mistake);
         }
         _ => {}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::error::{Excerpt, error};
+use crate::error::{Excerpt, error, look_alike};
 use crate::io::likeness::likeness;
 use crate::{Error, Result};
 
@@ -48,16 +48,6 @@ impl Text {
             }
             None => self.error(span, cause.message()),
         }
-    }
-}
-
-/// What to do about a character that passes for one of TOML's.
-fn look_alike(found: char) -> Option<&'static str> {
-    match found {
-        '\u{2018}'..='\u{201f}' => Some("type a straight quote"),
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some("type a plain minus"),
-        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some("it is invisible, so type the line again"),
-        _ => (found.is_whitespace() && !found.is_ascii()).then_some("type a plain space"),
     }
 }
 

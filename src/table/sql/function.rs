@@ -179,6 +179,9 @@ impl Binder<'_> {
     fn unknown(&self, written: &Ident) -> crate::Error {
         let name = written.value.to_lowercase();
         let message = match nearest(&name, &known_names().collect::<Vec<_>>()) {
+            _ if self.text.is_statement() && matches!(name.split('_').next(), Some("tumble" | "hop" | "session")) => {
+                super::parsing::WINDOW_ADVICE.into()
+            }
             // The nearest name may be another statistic, as `mod` is to `mode`.
             _ if self.aggregates.is_some() => format!(
                 "there is no function `{name}`: the aggregates are {}, and docs/tables.md lists the other functions",

@@ -11,9 +11,13 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::as_of::mark_as_of;
 use super::window_words::adapt_windows;
-use crate::error::{Excerpt, ensure, error};
+use crate::error::{Excerpt, ensure, error, look_alike};
 use crate::limits::{MAX_SQL_BYTES, MAX_SQL_NESTING, MAX_SQL_TERMS, MAX_STATEMENT_TERMS};
 use crate::{Error, Result};
+
+/// For the ways in which other engines write windows.
+pub const WINDOW_ADVICE: &str = "windows stand in FROM, and give the columns window_start and window_end: write \
+                                 FROM TUMBLE(input, ts, INTERVAL 1 MINUTE) GROUP BY window_start, or the same with HOP or SESSION";
 
 /// One expression of a stage, or a whole statement. Cheap to clone.
 #[derive(Clone)]
@@ -67,6 +71,22 @@ impl Text {
         Ok(tokens)
     }
 
+    /// The parser's own message would not name the cause of these.
+    fn foreign(&self, pair: &[TokenWithSpan]) -> Option<Error> {
+        let message = match (&pair[0].token, &pair[1].token) {
+            (Token::Char(found), _) => {
+                format!(
+                    "this character is U+{:04X}, which SQL does not take here: {}",
+                    u32::from(*found),
+                    look_alike(*found)?
+                )
+            }
+            (Token::Word(word), Token::LParen) if word.keyword == Keyword::TABLE => WINDOW_ADVICE.into(),
+            _ => return None,
+        };
+        Some(self.error_in(pair[0].span, message))
+    }
+
     /// The words with one space between them, and no comments.
     pub fn words(&self) -> Result<String> {
         let is_word = |token: &TokenWithSpan| !matches!(token.token, Token::Whitespace(_) | Token::SemiColon);
@@ -94,6 +114,9 @@ impl Text {
     }
 
     fn syntax_error(&self, cause: ParserError) -> Error {
+        if let Some(error) = self.tokens().unwrap_or_default().windows(2).find_map(|pair| self.foreign(pair)) {
+            return error;
+        }
         let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = cause else {
             return self.too_deep();
         };

@@ -38,6 +38,9 @@ fn an_error_points_at_the_word_and_says_what_to_write() {
         ("SELECT x FROM TUMBLE(t, ts, 60)", "60", "INTERVAL 90 MINUTE"),
         ("SELECT x FROM TUMBLE(t, x, INTERVAL 1 HOUR)", "x", "this is i32"),
         ("SELECT x FROM SESSION(t, ts, INTERVAL 1 HOUR)", "SESSION", "GROUP BY window_start"),
+        ("SELECT x FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR))", "TABLE", "FROM TUMBLE(input, ts,"),
+        ("SELECT count(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' HOUR)", "TUMBLE", "FROM TUMBLE(input, ts,"),
+        ("SELECT x FROM t WHERE k = \u{2018}a\u{2019}", "\u{2018}", "type a straight quote"),
         ("SELECT x FROM t; SELECT k FROM t", "SELECT", "a query is one SELECT"),
     ];
     for (statement, word, advice) in cases {
