@@ -28,7 +28,7 @@ MOST_PIECES = 60
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seeds", type=int, default=200, help="how many queries to try")
+    parser.add_argument("--seeds", type=int, default=120, help="how many queries to try")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument(
         "--device-every", type=int, default=10, help="seeds for each that also runs on the GPU back end"

@@ -170,7 +170,8 @@ mod tests {
         if loses_rows {
             (0..=ROTATION).for_each(|_| drop(subject.running.feed.next().unwrap()));
         }
-        for _ in 0..2 * ROTATION {
+        // Rows repeat, so with more than one batch the lost ones might add no new key.
+        for _ in 0..if loses_rows { 1 } else { 2 * ROTATION } {
             subject.send(&[]).unwrap();
             assert!(subject.receive(&mut Vec::new(), true, None).unwrap());
         }
