@@ -1,6 +1,7 @@
 """Runs a query of each kind whose state is bounded on some rows and on ten times as many, and compares peak memory."""
 
 import argparse
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -57,13 +58,14 @@ BOUNDED = {
     "union": "SELECT ts, tag FROM a UNION ALL SELECT b.ts, b.host FROM b",
 }
 # This one must grow, or else the measurement is blind.
-UNBOUNDED = {"unbounded": "SELECT tag, count(*) AS clicks FROM a GROUP BY tag"}
+UNBOUNDED = {"unbounded": "SELECT visit // 8 AS bucket, count(*) AS clicks FROM a GROUP BY bucket"}
 QUERIES = BOUNDED | UNBOUNDED
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kinds", nargs="*", default=list(QUERIES), metavar="KIND", help="which to run")
-    parser.add_argument("--rows", type=int, default=1_000_000, help="the rows of the shorter input")
+    # A million rows end before the readers and the engines have filled their buffers.
+    parser.add_argument("--rows", type=int, default=3_000_000, help="the rows of the shorter input")
     parser.add_argument("--backend", default="auto", help="as for `ringmill run`")
 
 
@@ -78,6 +80,8 @@ def peak_bytes(query: str, folder: Path, rows: int, backend: str) -> int:
 def check(options: argparse.Namespace) -> bool:
     if unknown := set(options.kinds) - set(QUERIES):
         sys.exit(f"There is no kind {unknown.pop()}: choose from {', '.join(QUERIES)}.")
+    # Otherwise glibc keeps large blocks after they are freed, which moves a peak by tens of MiB from run to run.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(128 << 10)
     lengths = [options.rows, 10 * options.rows]
     failures = {}
     with tempfile.TemporaryDirectory() as temporary:
