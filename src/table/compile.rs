@@ -28,6 +28,9 @@ pub struct Plan {
     pub declaration: Declaration,
 }
 
+// Nothing changes a plan, but its steps are trait objects, which would keep a `Query` out of `catch_unwind`.
+impl std::panic::RefUnwindSafe for Plan {}
+
 pub struct SourcePlan {
     pub name: String,
     pub input: Schema,
