@@ -1,5 +1,5 @@
 //! Tests through the public API and the command. Those that need an adapter are `#[ignore]`d, so that
-//! plain `cargo test` shows them as skipped; `scripts/test` runs them, one at a time.
+//! plain `cargo test` shows them as skipped; `scripts/test` runs them.
 
 #[macro_use]
 mod setups;
