@@ -128,18 +128,21 @@ impl Notation {
 
     #[inline(always)]
     fn push_plain(&self, text: &[u8], mark: Option<DecimalMark>, field: &FieldSpec, column: &mut Column) -> Option<()> {
-        let plain = || Plain::parse(text, mark);
         match &mut column.values {
-            Values::I32(list) => list.push(plain()?.scaled(0)?.try_into().ok()?),
-            Values::U32(list) => list.push(plain()?.scaled(0)?.try_into().ok()?),
-            Values::I64(list) => list.push(plain()?.scaled(0)?),
-            Values::F32(list) => list.push(plain().and_then(Plain::f32).or_else(|| long_float(text, mark))?),
-            Values::F64(list) => list.push(plain().and_then(Plain::f64).or_else(|| long_float(text, mark))?),
+            Values::I32(list) => list.push(Plain::parse(text, mark)?.scaled(0)?.try_into().ok()?),
+            Values::U32(list) => list.push(Plain::parse(text, mark)?.scaled(0)?.try_into().ok()?),
+            Values::I64(list) => list.push(Plain::parse(text, mark)?.scaled(0)?),
+            Values::F32(list) => {
+                list.push(Plain::parse(text, mark).and_then(Plain::f32).or_else(|| long_float(text, mark))?)
+            }
+            Values::F64(list) => {
+                list.push(Plain::parse(text, mark).and_then(Plain::f64).or_else(|| long_float(text, mark))?)
+            }
             Values::String(list) if !text.is_empty() && (text.is_ascii() || str::from_utf8(text).is_ok()) => {
                 list.push(text);
             }
             Values::Timestamp(list) => list.push(match field.unit {
-                Some(unit) => plain()?.scaled(unit as usize)?,
+                Some(unit) => Plain::parse(text, mark)?.scaled(unit as usize)?,
                 None if self.date_format.is_none() => time::iso(text)?,
                 None => return None,
             }),

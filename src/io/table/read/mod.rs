@@ -8,6 +8,7 @@ mod cell;
 mod cell_error;
 mod csv;
 mod dialect;
+mod digits;
 mod files;
 mod gather;
 mod header;

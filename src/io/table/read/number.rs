@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::cell_error::{Ambiguity, CellError};
+use super::digits;
 
 /// What sets a number's fraction apart.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,21 +45,22 @@ pub const POWERS_OF_TEN: [i64; 19] = {
 impl Plain {
     #[inline(always)]
     pub fn parse(text: &[u8], mark: Option<DecimalMark>) -> Option<Self> {
-        let (is_negative, text) = text.strip_prefix(b"-").map_or((false, text), |rest| (true, rest));
-        let mut digits = 0u64;
-        let mut mark_at = None;
-        for (at, &byte) in text.iter().enumerate() {
-            match byte.wrapping_sub(b'0') {
-                digit @ 0..=9 => digits = digits.wrapping_mul(10).wrapping_add(digit.into()),
-                _ if mark.is_some_and(|mark| mark as u8 == byte) && mark_at.is_none() => mark_at = Some(at),
-                _ => return None,
-            }
+        let is_negative = *text.first()? == b'-';
+        let text = &text[usize::from(is_negative)..];
+        // Nineteen digits cannot overflow.
+        if !(1..=19).contains(&text.len()) {
+            return None;
         }
-        // Nineteen digits cannot have wrapped.
-        let is_sound = (1..=19).contains(&(text.len() - usize::from(mark_at.is_some()))) && text.len() < 20;
-        let digits = digits.try_into().ok()?;
-        let decimals = mark_at.map_or(0, |at| text.len() - at - 1);
-        is_sound.then_some(Self { is_negative, digits, decimals })
+        let mark = mark.map(|mark| mark as u8);
+        let head = (text.len() - 1) % 8 + 1;
+        let (mut size, mut decimals) = digits::read(digits::padded(text, head), mark)?;
+        for &word in text[head..].as_chunks().0 {
+            let (more, own_decimals) = digits::read(u64::from_le_bytes(word), mark.filter(|_| decimals.is_none()))?;
+            size = size * POWERS_OF_TEN[8 - usize::from(own_decimals.is_some())] as u64 + more;
+            decimals = decimals.map(|before| before + 8).or(own_decimals);
+        }
+        let has_digits = text.len() > usize::from(decimals.is_some());
+        has_digits.then_some(Self { is_negative, digits: size.try_into().ok()?, decimals: decimals.unwrap_or(0) })
     }
 
     /// The number times 10 to the `power`, if it has no more decimals than that.
@@ -156,6 +158,27 @@ pub fn whole_part(spelled: &str, power: usize) -> (i128, bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plain_number_is_digits_with_at_most_one_mark() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..100_000 {
+            let mut text: Vec<u8> = (0..random.usize(..=21)).map(|_| random.u8(b'0'..=b'9')).collect();
+            for _ in 0..random.usize(..3) {
+                let other = [b'.', b',', b'-', random.u8(..)][random.usize(..4)];
+                text.insert(random.usize(..=text.len()), other);
+            }
+            let mark = [None, Some(DecimalMark::Point), Some(DecimalMark::Comma)][random.usize(..3)];
+            let unsigned = text.strip_prefix(b"-").unwrap_or(&text);
+            let parts: Vec<_> = unsigned.splitn(2, |&byte| Some(byte) == mark.map(|mark| mark as u8)).collect();
+            let digits = Some(parts.concat()).filter(|all| unsigned.len() < 20 && all.iter().all(u8::is_ascii_digit));
+            let digits = digits.and_then(|all| str::from_utf8(&all).ok()?.parse::<i64>().ok());
+            let decimals = parts.get(1).map_or(0, |fraction| fraction.len());
+            let expected = digits.map(|digits| (unsigned.len() < text.len(), digits, decimals));
+            let found = Plain::parse(&text, mark).map(|plain| (plain.is_negative, plain.digits, plain.decimals));
+            assert_eq!(found, expected, "{text:?} with {mark:?}");
+        }
+    }
 
     #[test]
     fn the_short_cuts_round_as_the_standard_library_does() {

@@ -2,6 +2,9 @@
 //!
 //! CSV libraries read on past a stray quote, so that rows vanish into one cell. Here that is a bad row.
 
+use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
+
 use super::dialect::{Dialect, Quoting};
 use crate::limits::MAX_COLUMNS;
 
@@ -11,6 +14,15 @@ struct Span {
     start: usize,
     end: usize,
     is_copied: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    fn trim(&mut self, row: &[u8]) {
+        let is_blank = |byte: &&u8| matches!(byte, b' ' | b'\t');
+        self.start += row[self.start..self.end].iter().take_while(is_blank).count();
+        self.end -= row[self.start..self.end].iter().rev().take_while(is_blank).count();
+    }
 }
 
 pub enum Split {
@@ -132,6 +144,43 @@ impl Cells {
         }
     }
 
+    /// The same with one look at many cells, if the row has no quote and is not among the last bytes. Returns its length.
+    #[inline(always)]
+    pub fn split_unquoted<S: Simd>(&mut self, simd: S, bytes: &[u8]) -> Option<usize> {
+        self.clear();
+        let separator = self.dialect.separator;
+        // Spaces that separate cells also pad them.
+        if separator == b' ' {
+            return None;
+        }
+        let mut start = 0;
+        let mut has_blanks = false;
+        for (index, chunk) in bytes.as_chunks::<32>().0.iter().enumerate() {
+            let chunk = u8x32::from_slice(simd, chunk);
+            let line_ends = (chunk.simd_eq(b'\n') | chunk.simd_eq(b'\r')).to_bitmask();
+            let in_row = line_ends ^ line_ends.wrapping_sub(1);
+            if chunk.simd_eq(self.quote as u8).to_bitmask() & in_row != 0 {
+                return None;
+            }
+            let separators = chunk.simd_eq(separator).to_bitmask();
+            has_blanks |= (chunk.simd_eq(b' ') | chunk.simd_eq(b'\t')).to_bitmask() & !separators & in_row != 0;
+            let mut ends = (separators | line_ends) & in_row;
+            while ends != 0 {
+                let end = 32 * index + ends.trailing_zeros() as usize;
+                self.spans.push(Span { start, end, is_copied: false });
+                start = end + 1;
+                ends &= ends - 1;
+            }
+            if line_ends != 0 {
+                if has_blanks {
+                    self.spans.iter_mut().for_each(|span| span.trim(bytes));
+                }
+                return (self.len() <= MAX_COLUMNS).then_some(start - 1);
+            }
+        }
+        None
+    }
+
     /// The end of a quoted text that begins at `start`, and whether it is free of escapes and line ends.
     #[inline(always)]
     fn closing_quote(&self, bytes: &[u8], start: usize) -> Option<(usize, bool)> {
@@ -195,4 +244,34 @@ fn cell_end(bytes: &[u8], mut at: usize, separator: u8) -> usize {
         }
     }
     at + bytes[at..].iter().take_while(|byte| ![separator, b'\n', b'\r'].contains(byte)).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+
+    #[test]
+    fn a_row_with_no_quote_is_split_alike_both_ways() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut compared = 0;
+        for _ in 0..20_000 {
+            let separator = random.choice(*b",;\t ").unwrap();
+            let quoting = Quoting { quote: random.bool().then_some(b'"'), escape: None };
+            let mut cells = Cells::new(Dialect { separator, quoting });
+            let mut byte = |_| match random.u8(..60) {
+                0 => random.choice(*b"\n\r\"\xff").unwrap(),
+                _ => random.choice(*b"ab12,;\t ").unwrap(),
+            };
+            let bytes: Vec<u8> = (0..150).map(&mut byte).collect();
+            let quick = dispatch!(Level::new(), simd => cells.split_unquoted(simd, &bytes));
+            let Some(length) = quick else { continue };
+            let texts = cells.texts(&bytes);
+            assert!(matches!(cells.split(&bytes, false), Split::Row(own, 0) if own == length), "{bytes:?}");
+            assert_eq!(texts, cells.texts(&bytes));
+            compared += 1;
+        }
+        assert!(compared > 4000, "{compared}");
+    }
 }

@@ -138,8 +138,13 @@ impl Conversion<'_> {
             _ => 1,
         };
         let Plan { fields, version, .. } = self.plan;
-        let mut cells = fields.iter().zip(&mut self.done.columns).enumerate();
-        let is_good = cells.all(|(index, (field, column))| self.notation.push(cell(index), field, column).is_ok());
+        let mut is_good = true;
+        for (index, (field, column)) in fields.iter().zip(&mut self.done.columns).enumerate() {
+            if self.notation.push(cell(index), field, column).is_err() {
+                is_good = false;
+                break;
+            }
+        }
         if Version::new(version.layout, &self.notation) != *version {
             // The rows below need another plan. What this one left in the columns is never given.
             self.at = self.text.len();

@@ -1,5 +1,7 @@
 //! The rows of CSV that need not be examined.
 
+use fearless_simd::{Level, Simd, dispatch};
+
 use super::headers::NameFilter;
 use crate::io::table::read::blocks::{Conversion, Layout};
 use crate::io::table::read::cell::Cell;
@@ -23,10 +25,20 @@ pub struct PlainRows {
 
 impl Layout for PlainRows {
     fn convert(&self, text: &[u8], conversion: &mut Conversion) {
+        dispatch!(Level::new(), simd => self.convert_with(simd, text, conversion));
+    }
+}
+
+impl PlainRows {
+    #[inline(always)]
+    fn convert_with<S: Simd>(&self, simd: S, text: &[u8], conversion: &mut Conversion) {
         let mut cells = Cells::new(self.dialect);
         while let Some(start) = conversion.next_line() {
             let rest = &text[start..];
-            let split = cells.split(rest, false);
+            let split = match cells.split_unquoted(simd, rest) {
+                Some(length) => Split::Row(length, 0),
+                None => cells.split(rest, false),
+            };
             match clean_length(&split, &cells, rest, self.width, &self.filter) {
                 Some(length) => {
                     conversion.add_row(length, length, |field| Cell::Written(cells.get(rest, self.places[field])));

@@ -10,6 +10,7 @@ use super::object::{FLAT, FieldValue, HAS_EXACT, LEFT_SIMILAR, Object, Rank, TOO
 use super::paths::Paths;
 use crate::io::table::read::blocks::{Conversion, Layout};
 use crate::io::table::read::cell::Cell;
+use crate::io::table::read::digits;
 use crate::table::Value;
 
 /// In place of a value's JSON, these say that the line has none, and that it is a string whose escapes were undone.
@@ -228,8 +229,8 @@ fn after_blanks(bytes: &[u8], mut at: usize) -> usize {
 #[inline(always)]
 fn simple_value_end(bytes: &[u8], start: usize) -> Option<usize> {
     let after_digits = |at: usize| {
-        let digits = bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (digits > 0).then_some(at + digits)
+        let count = digits::leading(&bytes[at..]);
+        (count > 0).then_some(at + count)
     };
     match bytes[start..] {
         [b'"', ..] => Some(closing_quote(bytes, start + 1)? + 1),
