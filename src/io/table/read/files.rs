@@ -6,7 +6,7 @@ use super::cell::{FieldSpec, Notation};
 use super::gather::{Gatherer, Stop};
 use super::names::{self, Index};
 use super::open::Opened;
-use super::records::bad_bookmark;
+use super::records::{Needs, bad_bookmark};
 use super::{Bad, Chunk, ChunkLimits, ReadOptions};
 use crate::Result;
 use crate::io::file_list::{FileList, FileNotes, ListedFile};
@@ -59,8 +59,8 @@ pub struct Files {
     format: Option<Format>,
     /// With the fields, which the first file gives if the pipeline does not.
     reading: ReadOptions,
-    /// The fields whose values are needed, if not all are.
-    pub needed: Option<Vec<bool>>,
+    /// Absent if all values are needed.
+    pub needs: Option<Needs>,
     /// What opening the list had to say, and what reading the files before the current one had.
     opening_notes: FileNotes,
     pub passed_notes: FileNotes,
@@ -112,7 +112,7 @@ impl Files {
             bytes_before: 0,
             format,
             reading,
-            needed: None,
+            needs: None,
             opening_notes,
             passed_notes: FileNotes::default(),
         };
@@ -137,8 +137,8 @@ impl Files {
     pub fn go_to(&mut self, index: usize, gatherer: &mut Gatherer) -> Result<()> {
         let path = &self.files.get(index).ok_or_else(bad_bookmark)?.path;
         let mut next = Opened::new(Some(path), self.format, &self.reading)?;
-        if let Some(needed) = &self.needed {
-            next.records.keep_only(needed);
+        if let Some(needs) = &self.needs {
+            next.records.keep_only(needs);
         }
         let reopen = Opened::reopener(path, self.format, &self.reading);
         let earlier = std::mem::replace(

@@ -207,14 +207,14 @@ impl Reader {
     }
 
     /// Before the first read, says which fields are needed. Arrow and Parquet then give nulls for the others, unless
-    /// they were declared: a declared field is always checked.
+    /// they were declared and may hold a bad value.
     pub fn keep_only(&mut self, needed: &[bool]) {
+        let needs = records::Needs { values: needed.into(), checks_all: self.has_declared_fields };
         match &mut self.source {
-            _ if self.has_declared_fields => {}
-            RowSource::File(file) => file.records.keep_only(needed),
+            RowSource::File(file) => file.records.keep_only(&needs),
             RowSource::Files(files) => {
-                files.current.records.keep_only(needed);
-                files.needed = Some(needed.into());
+                files.current.records.keep_only(&needs);
+                files.needs = Some(needs);
             }
             RowSource::Senders(_) => {}
         }

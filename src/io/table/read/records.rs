@@ -33,6 +33,13 @@ pub enum Nesting {
     Covered,
 }
 
+/// What a query needs of each field.
+pub struct Needs {
+    pub values: Vec<bool>,
+    /// Whether a bad value in any other field still makes a bad row.
+    pub checks_all: bool,
+}
+
 pub trait Records {
     /// Where no fields were declared, those that the file has, with their types if it carries any.
     fn columns(&self) -> Vec<(String, Option<Type>)>;
@@ -43,7 +50,7 @@ pub trait Records {
     }
 
     /// Before the first row, lets a format that stores columns apart give nulls for those that are not needed.
-    fn keep_only(&mut self, _needed: &[bool]) {}
+    fn keep_only(&mut self, _needs: &Needs) {}
 
     /// The number of those columns, in a format where it grows as rows are read.
     fn width(&self) -> Option<usize> {

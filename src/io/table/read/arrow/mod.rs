@@ -24,7 +24,7 @@ use super::buffer::LONGEST_WAIT;
 use super::cell::Cell;
 use super::gather::{Gather, Gatherer, counted_bytes};
 use super::input::Input;
-use super::records::{Records, Step, bad_bookmark};
+use super::records::{Needs, Records, Step, bad_bookmark};
 use super::{ChunkLimits, ReadOptions};
 use crate::Result;
 use crate::io::interrupt;
@@ -43,6 +43,8 @@ pub struct Batches {
     format: Format,
     parsing: Parsing,
     choice: Choice,
+    /// Empty if the fields are those that the file has.
+    declared_types: Vec<Type>,
     /// Whether each field's values are needed. Those beyond the list are.
     needed: Vec<bool>,
     /// Until the first row is asked for.
@@ -95,6 +97,7 @@ impl Batches {
             format,
             parsing: reading.parsing,
             choice: with_times(choice, &source),
+            declared_types: reading.fields.iter().flatten().map(|field| field.ty).collect(),
             needed: Vec::new(),
             source: Some(source),
             started: None,
@@ -213,8 +216,14 @@ impl Records for Batches {
         has_grown
     }
 
-    fn keep_only(&mut self, needed: &[bool]) {
-        self.needed = needed.into();
+    fn keep_only(&mut self, needs: &Needs) {
+        // Text that is stored as text has no bad values, and is the slowest to decode.
+        let cannot_be_bad = |index: usize| {
+            let stored = self.choice.fields[index].ty;
+            stored.is_text() && self.declared_types.get(index) == Some(&stored)
+        };
+        let is_needed = |(index, &is_read): (usize, &bool)| is_read || (needs.checks_all && !cannot_be_bad(index));
+        self.needed = needs.values.iter().enumerate().map(is_needed).collect();
     }
 
     #[inline]

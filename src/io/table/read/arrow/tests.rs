@@ -300,6 +300,25 @@ fn lines(reader: &mut Reader) -> Vec<String> {
 }
 
 #[test]
+fn a_declared_field_that_is_not_needed_is_decoded_only_if_it_may_be_bad() {
+    let folder = tempfile::tempdir().unwrap();
+    let texts = || Arc::new(StringArray::from(vec!["1", "two"])) as ArrayRef;
+    let records = RecordBatch::try_from_iter([("read", texts()), ("unread", texts()), ("number", texts())]).unwrap();
+    write_parquet(&folder.path().join("first.parquet"), &records, WriterProperties::default());
+    write_arrow(&folder.path().join("second.arrow"), &records);
+    let fields = [("read", Type::String), ("unread", Type::String), ("number", Type::I32)];
+    let fields = fields.iter().map(|&(name, ty)| field(name, ty, None)).collect();
+    let reading = ReadOptions { fields: Some(fields), ..ReadOptions::default() };
+    let mut reader = Reader::of(crate::io::Origin::Path(Some(folder.path())), None, &reading).unwrap();
+    reader.keep_only(&[true, false, false]);
+    for _ in 0..2 {
+        let chunk = reader.read(limits(10)).unwrap().unwrap();
+        assert_eq!((chunk.rows.len(), chunk.bad.len()), (1, 1));
+        assert_eq!(chunk.rows.row(0), [Value::String("1"), Value::Null, Value::I32(1)]);
+    }
+}
+
+#[test]
 fn paths_lead_into_structs() {
     let folder = tempfile::tempdir().unwrap();
     let paths = ["in.parquet", "in.arrow"].map(|name| folder.path().join(name));
