@@ -1,7 +1,6 @@
 """Runs a query of each kind whose state is bounded on some rows and on ten times as many, and compares peak memory."""
 
 import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -10,7 +9,7 @@ import answers
 from command import Failed, ringmill
 
 MIB = 1 << 20
-# What the allocator and the threads' timing may add. With the default rows, keeping 4 bytes of each would exceed it.
+# What the allocator and the threads' timing may add. With the default rows, keeping a byte of each would exceed it.
 SLACK_SHARE = 0.1
 SLACK_BYTES = 12 * MIB
 
@@ -64,8 +63,8 @@ QUERIES = BOUNDED | UNBOUNDED
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kinds", nargs="*", default=list(QUERIES), metavar="KIND", help="which to run")
-    # A million rows end before the readers and the engines have filled their buffers.
-    parser.add_argument("--rows", type=int, default=3_000_000, help="the rows of the shorter input")
+    # A few million rows end before the buffers, and what the allocator keeps of them, have reached their peak.
+    parser.add_argument("--rows", type=int, default=10_000_000, help="the rows of the shorter input")
     parser.add_argument("--backend", default="auto", help="as for `ringmill run`")
 
 
@@ -80,8 +79,6 @@ def peak_bytes(query: str, folder: Path, rows: int, backend: str) -> int:
 def check(options: argparse.Namespace) -> bool:
     if unknown := set(options.kinds) - set(QUERIES):
         sys.exit(f"There is no kind {unknown.pop()}: choose from {', '.join(QUERIES)}.")
-    # Otherwise glibc keeps large blocks after they are freed, which moves a peak by tens of MiB from run to run.
-    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(128 << 10)
     lengths = [options.rows, 10 * options.rows]
     failures = {}
     with tempfile.TemporaryDirectory() as temporary:
